@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Turns a Sampled Instruction Event Register (SIER) value into pipeline hazard data.
+//!
+//! The kernel module and `pmu-report` both compile this file, so it needs nothing but `core`. The
+//! values are those of `arch/powerpc/include/uapi/asm/perf_hazard.h`.
+
+/// A processor generation, as far as the layout of its SIER differs.
+#[repr(u8)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Cpu {
+    /// POWER8.
+    Power8 = 8,
+    /// POWER9.
+    Power9 = 9,
+    /// ISA 3.1 and later, where only the instruction type is confirmed.
+    Power10 = 10,
+}
+
+impl Cpu {
+    /// Identifies the generation from the Processor Version Register.
+    pub(crate) const fn from_pvr(pvr: u32) -> Option<Cpu> {
+        match pvr >> 16 {
+            // POWER8E, POWER8NVL and POWER8.
+            0x004b..=0x004d => Some(Cpu::Power8),
+            0x004e => Some(Cpu::Power9),
+            0x0080 | 0x0082 | 0x0083 => Some(Cpu::Power10),
+            _ => None,
+        }
+    }
+}
+
+/// The fields of `struct perf_pipeline_haz_data`. In each, 0 means not available.
+#[repr(C)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Debug)]
+pub(crate) struct Hazard {
+    /// The kind of instruction.
+    pub(crate) itype: u8,
+    /// The cache level that supplied the instruction.
+    pub(crate) icache: u8,
+    /// The unit that had to reject or redo the instruction.
+    pub(crate) hazard_stage: u8,
+    /// Why, numbered within `hazard_stage`.
+    pub(crate) hazard_reason: u8,
+    /// The unit that held up completion.
+    pub(crate) stall_stage: u8,
+    /// Why, numbered within `stall_stage`.
+    pub(crate) stall_reason: u8,
+}
+
+/// A run of SIER bits. Bit 0 is the least significant, unlike in IBM's manuals.
+struct Field {
+    high: u32,
+    low: u32,
+}
+
+impl Field {
+    #[inline]
+    const fn of(self, sier: u64) -> u8 {
+        ((sier >> self.low) & ((2 << (self.high - self.low)) - 1)) as u8
+    }
+}
+
+const FINISH_STALL: Field = Field { high: 60, low: 57 };
+const P8_SOURCE_UNAVAILABLE: u64 = 1 << 31;
+const P8_RESOURCE_COLLISION: u64 = 1 << 30;
+const P8_LSU_REJECT: Field = Field { high: 28, low: 27 };
+const SIAR_VALID: u64 = 1 << 22;
+const ITYPE: Field = Field { high: 17, low: 15 };
+const ICACHE: Field = Field { high: 14, low: 12 };
+const MISPREDICTED: u64 = 1 << 10;
+const MISPREDICT_KIND: Field = Field { high: 9, low: 8 };
+const DERAT_MISS: u64 = 1 << 7;
+
+const ITYPE_LOAD: u8 = 1;
+const ITYPE_STORE: u8 = 2;
+const ITYPE_LARX_STCX: u8 = 7;
+const ICACHE_L3_MISS: u8 = 4;
+
+const ISU: u8 = 3;
+const LSU: u8 = 4;
+const BRU: u8 = 5;
+const FXU: u8 = 6;
+const VSU: u8 = 8;
+const OTHER: u8 = 9;
+
+/// A stage, and a reason within it.
+type Cause = [u8; 2];
+
+const NO_CAUSE: Cause = [0, 0];
+const BRU_UNSPECIFIED: Cause = [BRU, 0];
+const ISU_SOURCE_UNAVAILABLE: Cause = [ISU, 1];
+const ISU_RESOURCE_COLLISION: Cause = [ISU, 2];
+const LSU_DERAT_MISS: Cause = [LSU, 5];
+
+/// Indexed by [`FINISH_STALL`].
+const STALLS: [Cause; 16] = [
+    NO_CAUSE,
+    [OTHER, 1], // finished before next-to-complete
+    NO_CAUSE,
+    NO_CAUSE,
+    [LSU, 1], // data-cache miss
+    [LSU, 2], // load finish
+    [LSU, 3], // store forward
+    [LSU, 4], // store
+    [FXU, 1], // multi-cycle
+    [BRU, 1], // finish mispredict
+    [VSU, 1], // multi-cycle
+    NO_CAUSE,
+    [FXU, 2], // fixed cycle
+    [VSU, 2], // fixed cycle
+    [BRU, 2], // fixed cycle
+    NO_CAUSE,
+];
+
+/// Decodes `sier`, which describes an instruction only while its address-valid bit is set.
+#[inline]
+pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
+    let mut hazard = Hazard {
+        itype: 0,
+        icache: 0,
+        hazard_stage: 0,
+        hazard_reason: 0,
+        stall_stage: 0,
+        stall_reason: 0,
+    };
+    if sier & SIAR_VALID == 0 {
+        return hazard;
+    }
+
+    let itype = ITYPE.of(sier);
+    if matches!(cpu, Cpu::Power10) {
+        hazard.itype = itype;
+        return hazard;
+    }
+
+    // Reserved encodings stay "not available".
+    if itype != ITYPE_LARX_STCX {
+        hazard.itype = itype;
+    }
+    if ICACHE.of(sier) <= ICACHE_L3_MISS {
+        hazard.icache = ICACHE.of(sier);
+    }
+    [hazard.hazard_stage, hazard.hazard_reason] = hazard_cause(cpu, sier);
+    // Four bits cannot index past the table.
+    [hazard.stall_stage, hazard.stall_reason] = STALLS[FINISH_STALL.of(sier) as usize];
+    hazard
+}
+
+/// Picks the most specific of the hazards that a POWER8 or POWER9 SIER shows.
+#[inline]
+const fn hazard_cause(cpu: Cpu, sier: u64) -> Cause {
+    let mispredicted = sier & MISPREDICTED != 0;
+    let accesses_memory = matches!(ITYPE.of(sier), ITYPE_LOAD | ITYPE_STORE);
+
+    // Direction and target address have the same numbers in the SIER and in the UAPI.
+    if let (true, kind @ (1 | 2)) = (mispredicted, MISPREDICT_KIND.of(sier)) {
+        return [BRU, kind];
+    }
+    match cpu {
+        Cpu::Power8 if accesses_memory => p8_lsu_reject(sier),
+        Cpu::Power8 if sier & P8_RESOURCE_COLLISION != 0 => ISU_RESOURCE_COLLISION,
+        Cpu::Power8 if sier & P8_SOURCE_UNAVAILABLE != 0 => ISU_SOURCE_UNAVAILABLE,
+        Cpu::Power9 if accesses_memory && sier & DERAT_MISS != 0 => LSU_DERAT_MISS,
+        _ if mispredicted => BRU_UNSPECIFIED,
+        _ => NO_CAUSE,
+    }
+}
+
+/// No bit is known to say "rejected", so an ERAT miss may also be an access that was not rejected.
+#[inline]
+const fn p8_lsu_reject(sier: u64) -> Cause {
+    const ERAT_MISS: u8 = 1;
+
+    let reject = P8_LSU_REJECT.of(sier);
+    // The three other rejects follow "ERAT miss" in the UAPI, and again follow "D-ERAT miss".
+    if reject != 0 && sier & DERAT_MISS != 0 {
+        [LSU, LSU_DERAT_MISS[1] + reject]
+    } else {
+        [LSU, ERAT_MISS + reject]
+    }
+}
