@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What differs between AMD processors, and between the kernels that drive them.
+
+use crate::recording::Header;
+
+/// The IBS capabilities (CPUID 0x8000001B, EAX), which start every raw sample.
+#[derive(Clone, Copy)]
+pub(super) struct Caps(pub(super) u32);
+
+#[derive(Clone, Copy)]
+pub(super) enum Cap {
+    Available = 0,
+    BranchTarget = 5,
+    RipInvalidCheck = 7,
+    BranchFuse = 8,
+    FetchCtlExtended = 9,
+    OpData4 = 10,
+    Zen4 = 11,
+    LoadLatencyFilter = 12,
+    StreamingStoreAndSocket = 16,
+    DtlbPageSize = 19,
+}
+
+impl Caps {
+    pub(super) fn has(self, cap: Cap) -> bool {
+        self.0 >> cap as u32 & 1 != 0
+    }
+
+    /// Family 10h, the only one without the RIP check, leaves the later status bits zero: captures
+    /// show no L2 miss even for loads that took over a thousand cycles.
+    pub(super) fn is_after_family_10h(self) -> bool {
+        self.has(Cap::RipInvalidCheck)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Machine {
+    /// The family and model, if the recording names an AMD processor.
+    pub(super) cpu: Option<(u32, u32)>,
+    /// Whether the kernel is older than 5.10, if the recording says. Those may put op registers
+    /// after a fetch sample.
+    pub(super) old_kernel: Option<bool>,
+}
+
+impl Machine {
+    pub(super) fn of(header: &Header) -> Self {
+        let cpuid = header.cpuid.as_deref().unwrap_or("");
+        let cpu = cpuid
+            .strip_prefix("AuthenticAMD")
+            .or_else(|| cpuid.strip_prefix("HygonGenuine"));
+        let release = header.kernel_release.as_deref();
+        Self {
+            cpu: cpu.and_then(first_two_numbers),
+            old_kernel: release.and_then(first_two_numbers).map(|v| v < (5, 10)),
+        }
+    }
+
+    /// Errata 1238 (instruction-cache miss), 1293 (data source) and 1347 (page size).
+    pub(super) fn has_zen3_errata(self) -> bool {
+        matches!(self.cpu, Some((0x19, ..=0xf)))
+    }
+
+    pub(super) fn reports_cache_line_state(self) -> bool {
+        !matches!(self.cpu, Some((0x19, ..=0xf | 0x20..=0x5f)))
+    }
+
+    pub(super) fn fetch_status_needs_physical_address(self) -> bool {
+        matches!(
+            self.cpu,
+            Some((0x1a, 0x50..=0x5f | 0x80..=0xaf | 0xc0..=0xcf) | (0x1b.., _))
+        )
+    }
+}
+
+fn first_two_numbers(text: &str) -> Option<(u32, u32)> {
+    let mut numbers = text
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok());
+    numbers.next().zip(numbers.next())
+}

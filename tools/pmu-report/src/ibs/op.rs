@@ -1,0 +1,242 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! An op sample. The bit positions are those of `arch/x86/include/asm/amd/ibs.h`.
+
+use serde::Serialize;
+
+use super::{next_register, size_with_registers, Cap, Caps, Machine, Register};
+use crate::output::Hex;
+use crate::recording::Fields;
+
+/// The field names are the JSON keys. Times are in cycles.
+#[derive(Default, Serialize)]
+pub(crate) struct Op {
+    caps: Hex,
+    max_count: u32,
+    count: u32,
+    counts_ops: bool,
+    l3_miss_only: Option<bool>,
+    latency_filter: Option<u32>,
+
+    rip: Option<Hex>,
+    tag_to_retire: u32,
+    completion_to_retire: u32,
+    microcode: bool,
+    fused: Option<bool>,
+    pub(crate) branch: bool,
+    taken: Option<bool>,
+    pub(crate) mispredicted: Option<bool>,
+    is_return: Option<bool>,
+    branch_target: Option<Hex>,
+
+    pub(crate) load: bool,
+    pub(crate) store: bool,
+    software_prefetch: Option<bool>,
+    linear_address: Option<Hex>,
+    physical_address: Option<Hex>,
+    width: Option<u32>,
+    misaligned: Option<bool>,
+    locked: Option<bool>,
+    uncached: Option<bool>,
+    write_combining: Option<bool>,
+    streaming_store: Option<bool>,
+
+    pub(crate) l1_miss: Option<bool>,
+    pub(crate) l2_miss: Option<bool>,
+    pub(crate) l3_miss: Option<bool>,
+    pub(crate) miss_latency: Option<u16>,
+    miss_already_pending: Option<bool>,
+    open_requests: Option<u32>,
+    data_source: Option<DataSource>,
+    remote_node: Option<bool>,
+    remote_socket: Option<bool>,
+    line_state: Option<&'static str>,
+
+    pub(crate) l1_tlb_miss: Option<bool>,
+    pub(crate) l2_tlb_miss: Option<bool>,
+    tlb_refill_latency: Option<u32>,
+    page_size: Option<&'static str>,
+    l1_tlb_hit_2m: Option<bool>,
+    l1_tlb_hit_1g: Option<bool>,
+    l2_tlb_hit_2m: Option<bool>,
+    l2_tlb_hit_1g: Option<bool>,
+
+    data4: Option<Hex>,
+}
+
+/// Where a load found its data, beyond the core's own caches.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum DataSource {
+    /// Before Zen 4, any cache of the node.
+    NodeCache,
+    RemoteNodeCache,
+    /// The L3 cache, or another core of the same complex.
+    LocalCcx,
+    NearCcx,
+    FarCcx,
+    Dram,
+    LongLatencyDimm,
+    Io,
+    ExtensionMemory,
+    PeerAgent,
+    Reserved,
+}
+
+impl DataSource {
+    fn decode(caps: Caps, data2: Register) -> Option<Self> {
+        let zen4 = caps.has(Cap::Zen4);
+        let high = if zen4 { data2.bits(7, 6) } else { 0 };
+        Some(match (zen4, high << 3 | data2.bits(2, 0)) {
+            (_, 0) => return None,
+            (_, 3) => Self::Dram,
+            (_, 7) => Self::Io,
+            (false, 2) => Self::NodeCache,
+            (false, 4) => Self::RemoteNodeCache,
+            (true, 1) => Self::LocalCcx,
+            (true, 2) => Self::NearCcx,
+            (true, 5) => Self::FarCcx,
+            (true, 6) => Self::LongLatencyDimm,
+            (true, 8) => Self::ExtensionMemory,
+            (true, 12) => Self::PeerAgent,
+            _ => Self::Reserved,
+        })
+    }
+
+    fn has_line_state(self) -> bool {
+        matches!(
+            self,
+            Self::NodeCache | Self::LocalCcx | Self::NearCcx | Self::FarCcx
+        )
+    }
+
+    fn is_beyond_l3(self) -> Option<bool> {
+        (self != Self::Reserved).then_some(!matches!(self, Self::NodeCache | Self::LocalCcx))
+    }
+}
+
+pub(super) fn raw_size(caps: Caps) -> usize {
+    let optional = usize::from(caps.has(Cap::BranchTarget)) + usize::from(caps.has(Cap::OpData4));
+    size_with_registers(7 + optional)
+}
+
+impl Op {
+    /// Gives `None` if the valid bit is clear.
+    pub(super) fn decode(caps: Caps, machine: Machine, mut raw: Fields) -> Option<Self> {
+        let mut next = || next_register(&mut raw);
+        let ctl = next().filter(|ctl| ctl.bit(18))?;
+        let (rip, data, data2, data3) = (next()?, next()?, next()?, next()?);
+        let (linear, physical) = (next()?, next()?);
+        let target = caps.has(Cap::BranchTarget).then(&mut next).flatten();
+        let data4 = next();
+
+        let branch = data.bit(37);
+        let rip_invalid = caps.has(Cap::RipInvalidCheck) && data.bit(38);
+        let filters_latency = caps.has(Cap::LoadLatencyFilter) && ctl.bit(63);
+        let linear_valid = data3.bit(17);
+        let physical_valid = data3.bit(18) && (linear_valid || !caps.has(Cap::Zen4));
+        // The kernel zeroes an address that the user may not see.
+        let address = |valid: bool, at: Register| (valid && at.0 != 0).then_some(Hex(at.0));
+
+        let mut op = Self {
+            caps: Hex(caps.0.into()),
+            max_count: (ctl.bits(26, 20) << 16 | ctl.bits(15, 0)) << 4,
+            count: ctl.bits(58, 32),
+            counts_ops: ctl.bit(19),
+            l3_miss_only: caps.has(Cap::Zen4).then_some(ctl.bit(16)),
+            latency_filter: filters_latency.then_some((ctl.bits(62, 59) + 1) * 128),
+            rip: (!rip_invalid).then_some(Hex(rip.0)),
+            tag_to_retire: data.bits(31, 16),
+            completion_to_retire: data.bits(15, 0),
+            microcode: data.bit(40),
+            fused: caps.has(Cap::BranchFuse).then_some(data.bit(39)),
+            branch,
+            taken: branch.then_some(data.bit(35)),
+            mispredicted: branch.then_some(data.bit(36)),
+            is_return: branch.then_some(data.bit(34)),
+            branch_target: target.and_then(|target| address(branch, target)),
+            load: data3.bit(0),
+            store: data3.bit(1),
+            software_prefetch: caps.is_after_family_10h().then_some(data3.bit(21)),
+            linear_address: linear_valid.then_some(Hex(linear.0)),
+            physical_address: address(physical_valid, physical),
+            data4: data4.map(|data4| Hex(data4.0)),
+            ..Self::default()
+        };
+        if op.load || op.store || op.software_prefetch == Some(true) {
+            op.decode_access(caps, data2, data3);
+            op.decode_caches(caps, machine, data2, data3);
+            op.decode_tlb(caps, data3);
+        }
+        Some(op)
+    }
+
+    fn decode_access(&mut self, caps: Caps, data2: Register, data3: Register) {
+        self.width = data3.bits(25, 22).checked_sub(1).map(|log| 1 << log);
+        self.misaligned = Some(data3.bit(8));
+        self.write_combining = Some(data3.bit(13));
+        self.uncached = Some(data3.bit(14));
+        self.locked = Some(data3.bit(15));
+        self.streaming_store =
+            (self.store && caps.has(Cap::StreamingStoreAndSocket)).then_some(data2.bit(8));
+    }
+
+    fn decode_caches(&mut self, caps: Caps, machine: Machine, data2: Register, data3: Register) {
+        let pending = data3.bit(16);
+        let erratum_1293 =
+            machine.has_zen3_errata() && (pending || self.software_prefetch == Some(true));
+        let mut source = DataSource::decode(caps, data2).filter(|_| self.load && !erratum_1293);
+
+        if self.uncached == Some(true) {
+            // Nothing else that is said about the caches holds for such an access.
+            source = source.filter(|&source| source == DataSource::Io);
+        } else {
+            let l1_miss = data3.bit(7);
+            let l2_known = caps.is_after_family_10h() && !erratum_1293;
+            self.l1_miss = Some(l1_miss);
+            self.l2_miss = l2_known.then_some(data3.bit(20));
+            self.miss_already_pending = Some(pending);
+            self.open_requests = (l1_miss && l2_known).then_some(data3.bits(31, 26));
+            self.miss_latency = (l1_miss && self.load).then_some(data3.bits(47, 32) as u16);
+
+            if l1_miss && self.l2_miss != Some(false) {
+                self.l3_miss = source.and_then(DataSource::is_beyond_l3);
+            } else {
+                self.l3_miss = self.load.then_some(false);
+                source = None;
+            }
+        }
+
+        if let Some(source) = source {
+            self.data_source = Some(source);
+            self.remote_node = Some(data2.bit(4));
+            self.remote_socket = caps
+                .has(Cap::StreamingStoreAndSocket)
+                .then_some(data2.bit(9));
+            self.line_state = (source.has_line_state() && machine.reports_cache_line_state())
+                .then_some(if data2.bit(5) { "owned" } else { "modified" });
+        }
+    }
+
+    fn decode_tlb(&mut self, caps: Caps, data3: Register) {
+        let physical_valid = data3.bit(18);
+        if self.linear_address.is_none() || caps.has(Cap::DtlbPageSize) && !physical_valid {
+            return;
+        }
+
+        let l1_miss = data3.bit(2);
+        self.l1_tlb_miss = Some(l1_miss);
+        self.l2_tlb_miss = Some(data3.bit(3));
+        let timed = caps.is_after_family_10h() && (physical_valid || !caps.has(Cap::Zen4));
+        self.tlb_refill_latency = (l1_miss && timed).then_some(data3.bits(63, 48));
+
+        if caps.has(Cap::DtlbPageSize) {
+            self.page_size = ["4K", "2M", "1G"].get(data3.bits(5, 4) as usize).copied();
+        } else {
+            self.l1_tlb_hit_2m = Some(data3.bit(4));
+            self.l1_tlb_hit_1g = Some(data3.bit(5));
+            self.l2_tlb_hit_2m = Some(data3.bit(6));
+            self.l2_tlb_hit_1g = Some(data3.bit(19));
+        }
+    }
+}

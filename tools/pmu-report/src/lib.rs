@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads `perf.data` recordings and reports on their IBS, hazard, register and CoreSight data.
+//!
+//! The library exists for the program, its tests and its fuzzer. The command line and the output
+//! are the stable interface; see `Documentation/pmu-report.rst`.
+
+pub mod commands;
+mod coresight;
+mod hazard;
+mod ibs;
+pub mod output;
+pub mod recording;
+mod registers;
+#[path = "../../../arch/powerpc/perf/sier_hazard/hazard.rs"]
+mod sier;
+mod symbols;

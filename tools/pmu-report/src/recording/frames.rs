@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Cuts the data of a recording into records, and unpacks the compressed ones.
+
+use std::io::{self, BufRead, Read};
+
+use anyhow::Result;
+use linux_perf_data::linux_perf_event_reader::RecordType;
+use linux_perf_data::{Endianness, UserRecordType};
+use zstd::stream::raw::{Decoder, Operation};
+
+use super::Fields;
+use crate::output::Warnings;
+
+const HEADER_SIZE: usize = 8;
+/// Android's simpleperf numbers its own records from here, and gives them a 32-bit size.
+const SIMPLEPERF_TYPES: std::ops::Range<u32> = 0x8000..0x8080;
+/// The kernel's types end at 64, and perf's own leave room to grow below this.
+const PERF_TYPES: std::ops::Range<u32> = 1..256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Frame<'a> {
+    pub(super) kind: RecordType,
+    pub(super) misc: u16,
+    pub(super) body: &'a [u8],
+}
+
+/// Parses a record header into a frame without a body, and the size of the body.
+fn parse_header(bytes: &[u8], endian: Endianness) -> Option<(Frame<'static>, usize)> {
+    let mut fields = Fields::new(bytes, endian);
+    let (kind, misc, size) = (fields.u32()?, fields.u16()?, fields.u16()?);
+    let size = match kind {
+        _ if PERF_TYPES.contains(&kind) => usize::from(size),
+        _ if SIMPLEPERF_TYPES.contains(&kind) => usize::from(misc) << 16 | usize::from(size),
+        _ => return None,
+    };
+    let frame = Frame {
+        kind: RecordType(kind),
+        misc,
+        body: &[],
+    };
+    Some((frame, size.checked_sub(HEADER_SIZE)?))
+}
+
+/// The size of the data that follows a record without being counted in its header.
+fn trailer_size(frame: Frame, endian: Endianness) -> Option<u64> {
+    let mut body = Fields::new(frame.body, endian);
+    match UserRecordType::try_from(frame.kind)? {
+        UserRecordType::PERF_AUXTRACE => body.u64(),
+        UserRecordType::PERF_HEADER_TRACING_DATA => body.u32().map(u64::from),
+        _ => None,
+    }
+}
+
+/// Calls `visit` for each complete record. Damage ends the walk with a warning.
+pub(super) fn for_each(
+    mut input: impl BufRead,
+    mut offset: u64,
+    endian: Endianness,
+    warnings: &Warnings,
+    mut visit: impl FnMut(Frame) -> Result<()>,
+) -> Result<()> {
+    let mut unpacker = Unpacker::new(endian)?;
+    let mut bytes = Vec::new();
+
+    let damage = loop {
+        if !read_fully(&mut input, HEADER_SIZE, &mut bytes)? {
+            if bytes.is_empty() && unpacker.pending.is_empty() {
+                return Ok(());
+            }
+            break Damage::Truncated;
+        }
+        let Some((frame, size)) = parse_header(&bytes, endian) else {
+            break Damage::Junk;
+        };
+        if !read_fully(&mut input, size, &mut bytes)? {
+            break Damage::Truncated;
+        }
+        let frame = Frame {
+            body: &bytes,
+            ..frame
+        };
+
+        match UserRecordType::try_from(frame.kind) {
+            Some(UserRecordType::PERF_COMPRESSED | UserRecordType::PERF_COMPRESSED2) => {
+                if !unpacker.unpack(frame, &mut visit)? {
+                    break Damage::Compression;
+                }
+            }
+            _ => visit(frame)?,
+        }
+
+        let trailer = trailer_size(frame, endian).unwrap_or(0);
+        if trailer > 0 && io::copy(&mut (&mut input).take(trailer), &mut io::sink())? < trailer {
+            break Damage::Truncated;
+        }
+        offset += (HEADER_SIZE + size) as u64 + trailer;
+    };
+
+    warnings.add(match damage {
+        Damage::Truncated => format!("the record at offset {offset} is truncated"),
+        Damage::Junk => format!("ignored everything from offset {offset}: junk, not a record"),
+        Damage::Compression => {
+            format!("ignored everything from offset {offset}: damaged compressed data")
+        }
+    });
+    Ok(())
+}
+
+enum Damage {
+    Truncated,
+    Junk,
+    Compression,
+}
+
+/// Replaces `bytes` with the next `len` bytes, or as many as there are. It grows only as they come.
+fn read_fully(input: &mut impl BufRead, len: usize, bytes: &mut Vec<u8>) -> io::Result<bool> {
+    bytes.clear();
+    while bytes.len() < len {
+        let available = input.fill_buf()?;
+        let count = available.len().min(len - bytes.len());
+        if count == 0 {
+            return Ok(false);
+        }
+        bytes.extend_from_slice(&available[..count]);
+        input.consume(count);
+    }
+    Ok(true)
+}
+
+/// The compressed records of a recording form one zstd stream, cut without regard to its contents.
+struct Unpacker {
+    decoder: Decoder<'static>,
+    endian: Endianness,
+    /// The start of a record whose end is still to come.
+    pending: Vec<u8>,
+    chunk: Vec<u8>,
+}
+
+impl Unpacker {
+    fn new(endian: Endianness) -> io::Result<Self> {
+        Ok(Self {
+            decoder: Decoder::new()?,
+            endian,
+            pending: Vec::new(),
+            chunk: vec![0; 128 << 10],
+        })
+    }
+
+    /// Gives `false` if the stream is damaged.
+    fn unpack(
+        &mut self,
+        frame: Frame,
+        visit: &mut impl FnMut(Frame) -> Result<()>,
+    ) -> Result<bool> {
+        let mut body = Fields::new(frame.body, self.endian);
+        if frame.kind == UserRecordType::PERF_COMPRESSED2.record_type() {
+            match body.u64().and_then(|size| body.take(size)) {
+                Some(unpadded) => body = unpadded,
+                None => return Ok(false),
+            }
+        }
+
+        let mut packed = body.rest();
+        loop {
+            let Ok(status) = self.decoder.run_on_buffers(packed, &mut self.chunk) else {
+                return Ok(false);
+            };
+            packed = &packed[status.bytes_read..];
+            self.pending
+                .extend_from_slice(&self.chunk[..status.bytes_written]);
+            if !self.visit_complete(visit)? {
+                return Ok(false);
+            }
+            if packed.is_empty() && status.bytes_written < self.chunk.len() {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn visit_complete(&mut self, visit: &mut impl FnMut(Frame) -> Result<()>) -> Result<bool> {
+        let mut rest = &self.pending[..];
+        while let Some((header, after_header)) = rest.split_at_checked(HEADER_SIZE) {
+            let parsed = parse_header(header, self.endian);
+            // Only perf compresses, so a 32-bit size would just let `pending` swell.
+            let Some((frame, size)) = parsed.filter(|(f, _)| PERF_TYPES.contains(&f.kind.0)) else {
+                return Ok(false);
+            };
+            let Some((body, after_body)) = after_header.split_at_checked(size) else {
+                break;
+            };
+            visit(Frame { body, ..frame })?;
+            rest = after_body;
+        }
+        self.pending.drain(..self.pending.len() - rest.len());
+        Ok(true)
+    }
+}

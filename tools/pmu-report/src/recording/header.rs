@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a recording says about its machine and its events.
+//!
+//! A file keeps this in sections, and a pipe in records.
+
+use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_BUILD_ID_SIZE;
+use linux_perf_data::{Endianness, Feature, UserRecordType};
+use rustc_hash::FxHashMap;
+
+use super::{Event, Fields};
+
+const EVENT_UPDATE_NAME: u64 = 2;
+const BUILD_ID_MAX: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Arch {
+    X86,
+    Power,
+    Arm,
+    Arm64,
+    Other,
+}
+
+/// Each `Option` is `None` where the recording does not say.
+pub(crate) struct Header {
+    pub(crate) endian: Endianness,
+    pub(crate) events: Vec<Event>,
+    pub(crate) hostname: Option<String>,
+    pub(crate) kernel_release: Option<String>,
+    pub(crate) perf_version: Option<String>,
+    pub(crate) arch_name: Option<String>,
+    pub(crate) cpu_description: Option<String>,
+    pub(crate) cpuid: Option<String>,
+    pub(crate) cpus_online: Option<u32>,
+    pub(crate) build_ids: FxHashMap<String, Vec<u8>>,
+    pmu_names: FxHashMap<u32, String>,
+    event_by_id: FxHashMap<u64, usize>,
+}
+
+impl Header {
+    /// The features that [`Header::add_feature`] understands.
+    pub(super) const FEATURES: [Feature; 11] = [
+        Feature::BUILD_ID,
+        Feature::HOSTNAME,
+        Feature::OSRELEASE,
+        Feature::VERSION,
+        Feature::ARCH,
+        Feature::NRCPUS,
+        Feature::CPUDESC,
+        Feature::CPUID,
+        Feature::EVENT_DESC,
+        Feature::PMU_MAPPINGS,
+        Feature::SIMPLEPERF_META_INFO,
+    ];
+
+    pub(super) fn new(endian: Endianness) -> Self {
+        Self {
+            endian,
+            events: Vec::new(),
+            hostname: None,
+            kernel_release: None,
+            perf_version: None,
+            arch_name: None,
+            cpu_description: None,
+            cpuid: None,
+            cpus_online: None,
+            build_ids: FxHashMap::default(),
+            pmu_names: FxHashMap::default(),
+            event_by_id: FxHashMap::default(),
+        }
+    }
+
+    pub(crate) fn arch(&self) -> Option<Arch> {
+        Some(match self.arch_name.as_deref()? {
+            "x86" | "x86_64" | "i386" | "i486" | "i586" | "i686" => Arch::X86,
+            name if name.starts_with("ppc") || name.starts_with("powerpc") => Arch::Power,
+            // `armv8l` is what a 32-bit process sees of a 64-bit kernel.
+            name if name.starts_with("aarch64") || name.starts_with("armv8") => Arch::Arm64,
+            "arm64" => Arch::Arm64,
+            name if name.starts_with("arm") => Arch::Arm,
+            _ => Arch::Other,
+        })
+    }
+
+    pub(crate) fn pmu_name(&self, event: &Event) -> Option<&str> {
+        self.pmu_names.get(&event.pmu_type).map(String::as_str)
+    }
+
+    /// The index of the event that a record with this ID belongs to.
+    pub(super) fn event_index(&self, id: Option<u64>) -> Option<usize> {
+        match id {
+            // The records that perf makes up itself have ID 0.
+            Some(id @ 1..) if self.events.len() > 1 => self.event_by_id.get(&id).copied(),
+            _ => (!self.events.is_empty()).then_some(0),
+        }
+    }
+
+    pub(super) fn add_event(&mut self, attr: &[u8], ids: Fields) -> Option<()> {
+        let index = self.events.len();
+        self.events.push(Event::parse(attr, self.endian)?);
+        self.event_by_id.extend(ids.words().map(|id| (id, index)));
+        Some(())
+    }
+
+    /// Gives `None` if the feature is malformed.
+    pub(super) fn add_feature(&mut self, feature: Feature, mut data: Fields) -> Option<()> {
+        match feature {
+            // perf writes an empty section where it could not find a feature out.
+            _ if data.rest().is_empty() => {}
+            Feature::HOSTNAME => self.hostname = Some(data.string()?),
+            Feature::OSRELEASE => self.kernel_release = Some(data.string()?),
+            Feature::VERSION => self.perf_version = Some(data.string()?),
+            Feature::ARCH => self.arch_name = Some(data.string()?),
+            Feature::CPUDESC => self.cpu_description = Some(data.string()?),
+            Feature::CPUID => self.cpuid = Some(data.string()?),
+            Feature::NRCPUS => {
+                let _available = data.u32()?;
+                self.cpus_online = Some(data.u32()?);
+            }
+            Feature::PMU_MAPPINGS => {
+                for _ in 0..data.u32()? {
+                    self.pmu_names.insert(data.u32()?, data.string()?);
+                }
+            }
+            Feature::BUILD_ID => {
+                while !data.rest().is_empty() {
+                    let (_type, misc, size) = (data.u32()?, data.u16()?, data.u16()?);
+                    self.add_build_id(misc, data.take(size.checked_sub(8)?.into())?)?;
+                }
+            }
+            Feature::EVENT_DESC => self.add_event_names(data)?,
+            Feature::SIMPLEPERF_META_INFO => self.add_simpleperf_names(data.rest()),
+            _ => {}
+        }
+        Some(())
+    }
+
+    /// Takes what a record of perf's own adds to the header. Gives `None` if it is malformed.
+    pub(super) fn add_record(
+        &mut self,
+        kind: UserRecordType,
+        misc: u16,
+        mut body: Fields,
+    ) -> Option<()> {
+        match kind {
+            UserRecordType::PERF_HEADER_ATTR => {
+                let mut start = body;
+                let (_type, size) = (start.u32()?, start.u32()?);
+                let attr = body.take(size.into())?;
+                self.add_event(attr.rest(), body)?;
+            }
+            UserRecordType::PERF_HEADER_FEATURE => {
+                let feature = Feature(body.u64()?.try_into().ok()?);
+                self.add_feature(feature, body)?;
+            }
+            UserRecordType::PERF_HEADER_BUILD_ID => self.add_build_id(misc, body)?,
+            UserRecordType::PERF_EVENT_UPDATE => {
+                let (update, id) = (body.u64()?, body.u64()?);
+                if let (EVENT_UPDATE_NAME, Some(index)) = (update, self.event_index(Some(id))) {
+                    self.events.get_mut(index)?.name = body.text();
+                }
+            }
+            UserRecordType::SIMPLEPERF_EVENT_ID => {
+                for _ in 0..body.u64()? {
+                    let index = body.u64()?.try_into().ok()?;
+                    self.events.get(index)?;
+                    self.event_by_id.insert(body.u64()?, index);
+                }
+            }
+            _ => {}
+        }
+        Some(())
+    }
+
+    fn add_build_id(&mut self, misc: u16, mut entry: Fields) -> Option<()> {
+        let _pid = entry.i32()?;
+        let padded = entry.take(24)?.rest();
+        let len = match misc & PERF_RECORD_MISC_BUILD_ID_SIZE {
+            0 => BUILD_ID_MAX,
+            _ => padded[BUILD_ID_MAX].into(),
+        };
+        self.build_ids
+            .insert(entry.text(), padded.get(..len)?.to_vec());
+        Some(())
+    }
+
+    fn add_event_names(&mut self, mut data: Fields) -> Option<()> {
+        let (count, attr_size) = (data.u32()?, data.u32()?);
+        for position in 0..count as usize {
+            data.take(attr_size.into())?;
+            let id_count = data.u32()?;
+            let name = data.string()?;
+            let first_id = data.take_words(id_count.into())?.u64();
+            let index = first_id.and_then(|id| self.event_by_id.get(&id).copied());
+            self.events.get_mut(index.unwrap_or(position))?.name = name;
+        }
+        Some(())
+    }
+
+    /// The data is NUL-separated keys and values. One value has a `name,type,config` line an event.
+    fn add_simpleperf_names(&mut self, data: &[u8]) {
+        let data = String::from_utf8_lossy(data);
+        let mut items = data.split('\0');
+        let info = items
+            .find(|&key| key == "event_type_info")
+            .and(items.next());
+        for (event, line) in self.events.iter_mut().zip(info.unwrap_or("").lines()) {
+            event.name = line.split(',').next().unwrap_or(line).to_owned();
+        }
+    }
+}

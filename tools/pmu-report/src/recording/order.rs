@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Puts records in order of time, so that a sample meets the mappings of its moment.
+//!
+//! perf writes each CPU's buffer in turn and ends the pass with a "finished round" record. What is
+//! no newer than the end of the round before cannot be overtaken any more.
+
+use anyhow::Result;
+use linux_perf_data::linux_perf_event_reader::RecordType;
+
+use super::frames::Frame;
+
+/// The bytes to hold back while no round has been seen. simpleperf and old perf write none.
+const WINDOW_WITHOUT_ROUNDS: usize = 32 << 20;
+/// The bytes to hold back otherwise: two rounds of 1,024 CPUs with default buffers.
+const WINDOW: usize = 1 << 30;
+
+struct Held {
+    time: u64,
+    start: u32,
+    len: u16,
+    misc: u16,
+    kind: RecordType,
+    event: u32,
+}
+
+impl Held {
+    fn range(&self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + usize::from(self.len)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct TimeOrder {
+    held: Vec<Held>,
+    bodies: Vec<u8>,
+    newest: u64,
+    newest_of_last_round: Option<u64>,
+    /// The time up to which a full window has forced records out.
+    forced_until: u64,
+    /// Whether a mapping came too late for samples that were forced out.
+    pub(super) overtaken: bool,
+}
+
+impl TimeOrder {
+    /// Holds a kernel record of the event with index `event` back.
+    pub(super) fn push(
+        &mut self,
+        time: u64,
+        event: usize,
+        frame: Frame,
+        deliver: impl FnMut(usize, Frame) -> Result<()>,
+    ) -> Result<()> {
+        self.overtaken |=
+            time < self.forced_until && matches!(frame.kind, RecordType::MMAP | RecordType::MMAP2);
+        self.newest = self.newest.max(time);
+        self.held.push(Held {
+            time,
+            start: self.bodies.len().try_into()?,
+            len: frame.body.len().try_into()?,
+            misc: frame.misc,
+            kind: frame.kind,
+            event: event.try_into()?,
+        });
+        self.bodies.extend_from_slice(frame.body);
+
+        let window = match self.newest_of_last_round {
+            Some(_) => WINDOW,
+            None => WINDOW_WITHOUT_ROUNDS,
+        };
+        if self.bodies.len() + size_of_val(&self.held[..]) < window {
+            return Ok(());
+        }
+        self.held.sort_by_key(|held| held.time);
+        self.forced_until = self.held[self.held.len() / 2].time;
+        self.release(self.forced_until, deliver)
+    }
+
+    pub(super) fn finish_round(
+        &mut self,
+        deliver: impl FnMut(usize, Frame) -> Result<()>,
+    ) -> Result<()> {
+        let settled = self.newest_of_last_round.replace(self.newest);
+        self.release(settled.unwrap_or(0), deliver)
+    }
+
+    /// Delivers the records that are no newer than `until`.
+    pub(super) fn release(
+        &mut self,
+        until: u64,
+        mut deliver: impl FnMut(usize, Frame) -> Result<()>,
+    ) -> Result<()> {
+        self.held.sort_by_key(|held| held.time);
+        let count = self.held.partition_point(|held| held.time <= until);
+        for held in self.held.drain(..count) {
+            let frame = Frame {
+                kind: held.kind,
+                misc: held.misc,
+                body: &self.bodies[held.range()],
+            };
+            deliver(held.event as usize, frame)?;
+        }
+
+        // Close the gaps in place. That also restores the file's order, which breaks ties in time.
+        self.held.sort_by_key(|held| held.start);
+        let mut end = 0;
+        for held in &mut self.held {
+            self.bodies.copy_within(held.range(), end as usize);
+            held.start = end;
+            end += u32::from(held.len);
+        }
+        self.bodies.truncate(end as usize);
+        Ok(())
+    }
+}

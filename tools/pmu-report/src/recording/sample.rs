@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The body of a `PERF_RECORD_SAMPLE`.
+//!
+//! The reader crate's own parser swaps group and single reads, and does not step over
+//! `WEIGHT_STRUCT`, lost counts or branch counters. Each shifts the fields that are wanted here.
+
+use linux_perf_data::linux_perf_event_reader::{
+    BranchSampleFormat, CpuMode, ReadFormat, RecordParseInfo, SampleFormat as Has,
+};
+
+use super::Fields;
+
+pub(super) const FORMAT_LOST: ReadFormat = ReadFormat::from_bits_retain(1 << 4);
+const BRANCH_COUNTERS: BranchSampleFormat = BranchSampleFormat::from_bits_retain(1 << 19);
+const REGS_ABI_SIMD: u64 = 1 << 2;
+
+pub(crate) struct Sample<'a> {
+    /// An index into the header's events.
+    pub(crate) event: usize,
+    pub(crate) mode: CpuMode,
+    pub(crate) ip: Option<u64>,
+    pub(crate) pid: Option<i32>,
+    pub(crate) tid: Option<i32>,
+    pub(crate) time: Option<u64>,
+    pub(crate) addr: Option<u64>,
+    pub(crate) cpu: Option<u32>,
+    pub(crate) period: Option<u64>,
+    pub(crate) raw: Option<Fields<'a>>,
+    pub(crate) regs_user: Option<Registers<'a>>,
+    pub(crate) weight: Option<u64>,
+    pub(crate) data_src: Option<u64>,
+    pub(crate) regs_intr: Option<Registers<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Registers<'a> {
+    mask: u64,
+    values: Fields<'a>,
+}
+
+impl<'a> Registers<'a> {
+    /// Each register's number and value.
+    pub(crate) fn iter(self) -> impl Iterator<Item = (u32, u64)> + 'a {
+        Self::numbers(self.mask).zip(self.values.words())
+    }
+
+    /// Walks the mask by value, so neither word size nor byte order can move a bit.
+    pub(crate) fn numbers(mask: u64) -> impl Iterator<Item = u32> {
+        (0..u64::BITS).filter(move |bit| mask >> bit & 1 != 0)
+    }
+
+    /// The outer `None` is a short record; the inner one, a sample taken without registers.
+    fn parse(body: &mut Fields<'a>, mask: u64) -> Option<Option<Self>> {
+        let abi = body.u64()?;
+        if abi == 0 {
+            return Some(None);
+        }
+        let values = body.take_words(mask.count_ones().into())?;
+        if abi & REGS_ABI_SIMD != 0 {
+            let vector_words = body.u64()?.checked_mul(body.u64()?)?;
+            let predicate_words = body.u64()?.checked_mul(body.u64()?)?;
+            body.take_words(vector_words.checked_add(predicate_words)?)?;
+        }
+        Some(Some(Self { mask, values }))
+    }
+}
+
+impl<'a> Sample<'a> {
+    /// Gives `None` if the record is shorter than its event's layout.
+    pub(super) fn parse(
+        event: usize,
+        layout: &RecordParseInfo,
+        misc: u16,
+        mut body: Fields<'a>,
+    ) -> Option<Self> {
+        let has = |field| layout.sample_format.intersects(field);
+        macro_rules! field {
+            ($field:expr, $read:expr) => {
+                if has($field) {
+                    Some($read?)
+                } else {
+                    None
+                }
+            };
+        }
+
+        field!(Has::IDENTIFIER, body.u64());
+        let ip = field!(Has::IP, body.u64());
+        let (pid, tid) = field!(Has::TID, body.i32().zip(body.i32())).unzip();
+        let time = field!(Has::TIME, body.u64());
+        let addr = field!(Has::ADDR, body.u64());
+        field!(Has::ID, body.u64());
+        field!(Has::STREAM_ID, body.u64());
+        let cpu = field!(Has::CPU, body.take_words(1)?.u32());
+        let period = field!(Has::PERIOD, body.u64());
+        field!(Has::READ, take_counts(&mut body, layout.read_format));
+        field!(Has::CALLCHAIN, body.u64().and_then(|n| body.take_words(n)));
+        let raw = field!(Has::RAW, body.u32().and_then(|n| body.take(n.into())));
+        field!(
+            Has::BRANCH_STACK,
+            take_branches(&mut body, layout.branch_sample_format)
+        );
+        let regs_user = field!(
+            Has::REGS_USER,
+            Registers::parse(&mut body, layout.sample_regs_user)
+        );
+        field!(Has::STACK_USER, take_stack(&mut body));
+        let mut weight = field!(Has::WEIGHT | Has::WEIGHT_STRUCT, body.u64());
+        if has(Has::WEIGHT_STRUCT) {
+            // The first weight is the low half of the word in either byte order.
+            weight = weight.map(|word| word & 0xffff_ffff);
+        }
+        let data_src = field!(Has::DATA_SRC, body.u64());
+        field!(Has::TRANSACTION, body.u64());
+        let regs_intr = field!(
+            Has::REGS_INTR,
+            Registers::parse(&mut body, layout.sample_regs_intr)
+        );
+
+        Some(Self {
+            event,
+            mode: CpuMode::from_misc(misc),
+            ip,
+            pid,
+            tid,
+            time,
+            addr,
+            cpu,
+            period,
+            raw,
+            regs_user: regs_user.flatten(),
+            weight,
+            data_src,
+            regs_intr: regs_intr.flatten(),
+        })
+    }
+}
+
+fn take_counts<'a>(body: &mut Fields<'a>, format: ReadFormat) -> Option<Fields<'a>> {
+    let words = |fields: ReadFormat| u64::from((format.bits() & fields.bits()).count_ones());
+    let counters = match format.contains(ReadFormat::GROUP) {
+        true => body.u64()?,
+        false => 1,
+    };
+    body.take_words(words(
+        ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING,
+    ))?;
+    body.take_words(counters.checked_mul(1 + words(ReadFormat::ID | FORMAT_LOST))?)
+}
+
+fn take_branches<'a>(body: &mut Fields<'a>, format: BranchSampleFormat) -> Option<Fields<'a>> {
+    let branches = body.u64()?;
+    body.take_words(format.contains(BranchSampleFormat::HW_INDEX).into())?;
+    body.take_words(branches.checked_mul(3 + u64::from(format.contains(BRANCH_COUNTERS)))?)
+}
+
+fn take_stack<'a>(body: &mut Fields<'a>) -> Option<Fields<'a>> {
+    let size = body.u64()?;
+    let stack = body.take(size)?;
+    let _used_size = body.take_words((size != 0).into())?;
+    Some(stack)
+}
