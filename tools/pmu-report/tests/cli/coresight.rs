@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! CoreSight metadata, laid out as in perf's `util/cs-etm.h`.
+
+use serde_json::{json, Value};
+
+use crate::support::writer::*;
+use crate::support::*;
+
+const ETMV3: u64 = 0x3030_3030_3030_3030;
+pub const ETMV4: u64 = 0x4040_4040_4040_4040;
+const ETE: u64 = 0x5050_5050_5050_5050;
+
+/// Each CPU is a magic number and a count of parameters, whose values run from 1.
+pub fn writer(big_endian: bool, version: u64, cpus: &[(u64, u64)]) -> Writer {
+    let event = Event::new("cs_etm//", 8, 0, 0);
+    let mut writer = Writer::new(big_endian, "aarch64", "0x410fd0c0", &[event]);
+    let mut words = vec![version, 8 << 32 | cpus.len() as u64, 1];
+    for (cpu, &(magic, count)) in cpus.iter().enumerate() {
+        words.extend([magic, cpu as u64]);
+        words.extend((version > 0).then_some(count));
+        words.extend(1..=count.min(12));
+    }
+    writer.record(70, 0, |b| b.u32(3).u32(0).words(&words));
+    writer
+}
+
+fn cpus(big_endian: bool, version: u64, cpus: &[(u64, u64)]) -> Value {
+    let mut report = report(&writer(big_endian, version, cpus).file(), &["coresight"]);
+    assert_fields(
+        &report,
+        json!({ "version": version, "pmu_type": 8, "snapshot": true }),
+    );
+    report["cpus"].take()
+}
+
+#[test]
+fn version_0_has_fixed_lists() {
+    let cpus = cpus(false, 0, &[(ETMV4, 7), (ETMV3, 4)]);
+    assert_fields(
+        &cpus[0]["params"],
+        json!({ "TRCCONFIGR": "0x1", "TRCAUTHSTATUS": "0x7" }),
+    );
+    let params = json!({ "ETMCR": "0x1", "ETMTRACEIDR": "0x2", "ETMCCER": "0x3", "ETMIDR": "0x4" });
+    assert_eq!(
+        cpus[1],
+        json!({ "cpu": 1, "kind": "ETMv3", "params": params })
+    );
+}
+
+#[test]
+fn each_unit_grows_by_itself_and_extras_are_kept() {
+    for (big_endian, version) in [(false, 1), (true, 2)] {
+        let cpus = cpus(big_endian, version, &[(ETMV4, 9), (0x60, 1), (ETE, 10)]);
+        let etmv4 =
+            json!({ "TS_SOURCE": "0x8", "Unknown parameter [11]": "0x9", "TRCDEVARCH": null });
+        let ete =
+            json!({ "TRCDEVARCH": "0x8", "TS_SOURCE": "0x9", "Unknown parameter [12]": "0xa" });
+        assert_fields(&cpus[0]["params"], etmv4);
+        assert_eq!(cpus[1]["kind"], "unknown");
+        assert_fields(&cpus[2]["params"], ete);
+    }
+}
+
+#[test]
+fn table_and_csv_show_the_parameters() {
+    let file = writer(false, 1, &[(ETMV3, 2)]).file();
+    let csv = run(&file, &["coresight", "--format", "csv"]);
+    assert_eq!(
+        csv.text(),
+        "cpu,kind,param,value\n0,ETMv3,ETMCR,0x1\n0,ETMv3,ETMTRACEIDR,0x2\n"
+    );
+    assert!(run(&file, &["coresight"])
+        .text()
+        .contains("CPU 0: ETMv3\n  ETMCR        0x1\n"));
+}
+
+#[test]
+fn bad_metadata_is_refused() {
+    for (version, cpu, cause) in [
+        (3, (ETE, 9), "unknown CoreSight header version 3"),
+        (0, (ETE, 8), "header version 0 lacks"),
+        (1, (ETE, u64::MAX), "shorter than its header says"),
+    ] {
+        run(&writer(false, version, &[cpu]).file(), &["coresight"]).fails_with(cause);
+    }
+}

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the tests and the benchmark share.
+
+// Each of them uses only a part.
+#![allow(dead_code, unused_imports)]
+
+pub mod amd;
+mod bytes;
+pub mod elf;
+pub mod in_process;
+pub mod perf_dump;
+mod run;
+pub mod writer;
+
+pub use bytes::Bytes;
+pub use run::*;

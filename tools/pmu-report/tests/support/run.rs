@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Runs the program as a user would.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn program(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_pmu-report"));
+    command.args(args);
+    command
+}
+
+fn outcome(output: std::process::Output) -> Outcome {
+    Outcome {
+        code: output.status.code(),
+        stdout: String::from_utf8(output.stdout).unwrap(),
+        stderr: String::from_utf8(output.stderr).unwrap(),
+    }
+}
+
+pub fn run_on(file: &Path, args: &[&str]) -> Outcome {
+    outcome(program(args).arg(file).output().unwrap())
+}
+
+pub fn run(recording: &[u8], args: &[&str]) -> Outcome {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(recording).unwrap();
+    run_on(file.path(), args)
+}
+
+pub fn run_piped(recording: &[u8], args: &[&str]) -> Outcome {
+    let mut command = program(args);
+    command.arg("-").stdin(Stdio::piped());
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(recording));
+        outcome(child.wait_with_output().unwrap())
+    })
+}
+
+/// The JSON of a command that must have nothing to warn about.
+#[track_caller]
+pub fn report(recording: &[u8], args: &[&str]) -> Value {
+    let outcome = run(recording, &[args, &["--format", "json"]].concat());
+    assert_eq!(outcome.stderr, "");
+    outcome.json()
+}
+
+#[track_caller]
+pub fn samples(recording: &[u8]) -> Vec<Value> {
+    run(recording, &["samples", "--format", "json"]).json_lines()
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn text(&self) -> &str {
+        assert_eq!(self.code, Some(0), "{}", self.stderr);
+        &self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.text()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        let parse = |line| serde_json::from_str(line).unwrap();
+        self.text().lines().map(parse).collect()
+    }
+
+    /// The values of one CSV column.
+    #[track_caller]
+    pub fn column(&self, name: &str) -> Vec<String> {
+        let mut reader = csv::Reader::from_reader(self.text().as_bytes());
+        let index = reader.headers().unwrap().iter().position(|h| h == name);
+        let index = index.unwrap_or_else(|| panic!("no column {name}"));
+        let cells = reader.records().map(|row| row.unwrap()[index].to_owned());
+        cells.collect()
+    }
+
+    #[track_caller]
+    pub fn warns(&self, words: &str) -> &Self {
+        self.text();
+        assert!(self.stderr.contains(words), "{words:?}: {}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails_with(&self, words: &str) -> &Self {
+        assert_eq!(self.code, Some(1), "{}", self.stderr);
+        assert!(self.stderr.contains(words), "{words:?}: {}", self.stderr);
+        self
+    }
+}
+
+/// Checks the keys of `expected`. `null` there means that the key must be absent.
+#[track_caller]
+pub fn assert_fields(actual: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        let wanted = Some(value).filter(|value| !value.is_null());
+        assert_eq!(actual.get(key), wanted, "{key} in {actual}");
+    }
+}
