@@ -1,0 +1,33 @@
+# SPDX-License-Identifier: GPL-2.0
+
+define HELP
+make demo                  build, boot, profile with stock perf and show the results
+make test [SUITE=name]     run every quick test, or one suite
+make run CPU=profile [SCRIPT=file] [SAMPLES=table] [OUT=directory]
+                           boot a guest and run a script in it, or give a shell
+make bench [OUT=directory] count the instructions of the C and the Rust drivers
+make stress [SEED=number]  run the long tests on a debugging kernel
+make lint                  run the formatters and linters
+make apply KDIR=tree       add the drivers to your own Linux tree
+make unapply KDIR=tree     take them out again
+make patches OUT=directory write a series for git am
+
+With KDIR=tree, the guests are built from that tree instead of Debian's source.
+endef
+export HELP
+
+# Settings reach the scripts through the environment, so that no shell parses them.
+# They count on the command line only: CPU and OUT are common names.
+SETTINGS := CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL
+$(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
+
+.PHONY: help demo test run bench stress lint apply unapply patches
+
+help:
+	@echo "$$HELP"
+
+demo test run bench stress:
+	@scripts/runner.sh $@
+
+lint apply unapply patches:
+	@scripts/$@.sh

@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Building a sample and handing it to the core.
+
+use super::{
+    mem::DataSource,
+    Driver,
+    Event,
+    Frame,
+    RawData,
+    SampleField,
+    SampleFields, //
+};
+use crate::{
+    bindings,
+    prelude::*, //
+};
+use core::mem::MaybeUninit;
+
+macro_rules! offset {
+    ($field:ident) => {
+        core::mem::offset_of!(bindings::perf_sample_data, $field)
+    };
+}
+
+/// A sample under construction. Wraps `struct perf_sample_data`.
+///
+/// The core fills in whatever the user asked for and the driver did not set.
+///
+/// # Invariants
+///
+/// `data` has its period, flags and size initialised, and each field that the flags name. A raw
+/// record that it points to is valid for `'a`.
+pub struct Sample<'a, T: Driver> {
+    data: &'a mut MaybeUninit<bindings::perf_sample_data>,
+    raw: &'a mut MaybeUninit<bindings::perf_raw_record>,
+    event: &'a Event<T>,
+    frame: &'a Frame,
+}
+
+impl<'a, T: Driver> Sample<'a, T> {
+    /// Calls `build` with a sample of `event` that stands for `period` counts and that interrupted
+    /// `frame`. The sample is large, so it lives on this function's stack and is never moved.
+    #[inline(always)]
+    pub fn with<R>(
+        event: &Event<T>,
+        period: u64,
+        frame: &Frame,
+        build: impl FnOnce(Sample<'_, T>) -> R,
+    ) -> R {
+        let mut data = MaybeUninit::<bindings::perf_sample_data>::uninit();
+        let fields = data.as_mut_ptr();
+
+        // SAFETY: These are writes to integer fields of a local variable.
+        unsafe {
+            (*fields).sample_flags = SampleField::Period as u64;
+            (*fields).period = period;
+            (*fields).dyn_size = 0;
+        }
+
+        // INVARIANT: The flags name only the period.
+        build(Sample {
+            data: &mut data,
+            raw: &mut MaybeUninit::uninit(),
+            event,
+            frame,
+        })
+    }
+
+    /// Returns the interrupted registers.
+    #[inline(always)]
+    pub fn frame(&self) -> &'a Frame {
+        self.frame
+    }
+
+    /// Writes the integer field at `offset`, which must be the one that `flags` name.
+    #[inline(always)]
+    fn set(&mut self, offset: usize, flags: SampleFields, value: u64) {
+        let data = self.data.as_mut_ptr();
+
+        // SAFETY: The callers below pass the offset of a 64-bit field, and by the type invariants
+        // the flags are initialised.
+        unsafe {
+            data.byte_add(offset).cast::<u64>().write(value);
+            (*data).sample_flags |= u64::from(flags);
+        }
+    }
+
+    /// Sets the virtual address of the data that was accessed.
+    #[inline(always)]
+    pub fn set_addr(&mut self, addr: u64) {
+        self.set(offset!(addr), SampleField::Addr.into(), addr);
+    }
+
+    /// Sets the physical address of the data that was accessed.
+    #[inline(always)]
+    pub fn set_phys_addr(&mut self, addr: u64) {
+        self.set(offset!(phys_addr), SampleField::PhysAddr.into(), addr);
+    }
+
+    /// Sets where the data came from.
+    #[inline(always)]
+    pub fn set_data_source(&mut self, source: DataSource) {
+        let source = source.into_raw();
+
+        self.set(offset!(data_src), SampleField::DataSrc.into(), source);
+    }
+
+    /// Sets the cost. A user who asked for one number gets `first`.
+    #[inline(always)]
+    pub fn set_weight(&mut self, first: u32, second: u16, third: u16) {
+        let mut weight = u64::from(first);
+
+        if self.event.fields().contains(SampleField::WeightStruct) {
+            weight |= u64::from(second) << 32 | u64::from(third) << 48;
+        }
+        let flags = SampleField::Weight | SampleField::WeightStruct;
+        self.set(offset!(weight), flags, weight);
+    }
+
+    /// Attaches raw data, if the user asked for it and none is attached yet.
+    #[inline(always)]
+    pub fn set_raw<const N: usize>(&mut self, raw: &'a RawData<N>) {
+        let data = self.data.as_mut_ptr();
+        let bytes = raw.as_bytes();
+        let size = bytes.len() as u32;
+
+        // SAFETY: By the type invariants the flags and the size are initialised.
+        unsafe {
+            let missing = u64::from(self.event.fields()) & !(*data).sample_flags;
+
+            if missing & SampleField::Raw as u64 != 0 {
+                // INVARIANT: The record and the bytes both live for `'a`.
+                (*data).raw = self.raw.write(bindings::perf_raw_record {
+                    frag: bindings::perf_raw_frag {
+                        __bindgen_anon_1: bindings::perf_raw_frag__bindgen_ty_1 { pad: 0 },
+                        copy: None,
+                        data: bytes.as_ptr().cast_mut().cast(),
+                        size,
+                    },
+                    size,
+                });
+                (*data).dyn_size += (size_of::<u32>() + bytes.len()) as u64;
+                (*data).sample_flags |= SampleField::Raw as u64;
+            }
+        }
+    }
+
+    /// Delivers the sample, attributed to the interrupted instruction.
+    ///
+    /// Before this returns the core may stop the event, to throttle it, or stop and start it, to
+    /// change its period. A handler must not re-arm the hardware if it did.
+    #[inline(always)]
+    pub fn submit(self) {
+        let (event, data) = (self.event.as_raw(), self.data.as_mut_ptr());
+
+        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`.
+        unsafe { overflow(event, data, self.frame.as_raw()) }
+    }
+
+    /// Like [`submit`](Self::submit), for hardware that knows the sampled instruction to be at
+    /// `ip`.
+    ///
+    /// The call chain, the registers and the stack stay those of the frame: the hardware's address
+    /// does not go with the frame's stack pointer.
+    #[cfg(CONFIG_X86_64)]
+    #[inline(always)]
+    pub fn submit_exact(self, ip: u64) {
+        let (event, data) = (self.event.as_raw(), self.data.as_mut_ptr());
+        let from_frame = SampleField::Callchain
+            | SampleField::RegsUser
+            | SampleField::StackUser
+            | SampleField::RegsIntr;
+
+        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`. Nothing unwinds the altered
+        // registers, since all that needs a stack has been taken from the real ones.
+        unsafe {
+            if self.event.fields().contains_any(from_frame) {
+                save_frame(event, data, self.frame.as_raw());
+            }
+            overflow(event, data, &mut self.frame.exactly_at(ip));
+        }
+    }
+}
+
+/// # Safety
+///
+/// `event` is added on this CPU, interrupts are off, `data` meets the invariants of [`Sample`] and
+/// `regs` is initialised.
+#[inline(never)] // Modules cannot link to the C function.
+unsafe fn overflow(
+    event: *mut bindings::perf_event,
+    data: *mut bindings::perf_sample_data,
+    regs: *mut bindings::pt_regs,
+) {
+    // SAFETY: By the safety requirements.
+    unsafe { bindings::perf_event_overflow(event, data, regs) };
+}
+
+/// Fills in the fields that describe the interrupted context.
+///
+/// # Safety
+///
+/// As for [`overflow`]. `data` has none of those fields yet, and `regs` outlives its use.
+#[cfg(CONFIG_X86_64)]
+#[inline(never)] // Modules cannot link to the C functions.
+unsafe fn save_frame(
+    event: *mut bindings::perf_event,
+    data: *mut bindings::perf_sample_data,
+    regs: *mut bindings::pt_regs,
+) {
+    // A register dump is one word that names the ABI, then the registers if there are any.
+    let dump_size = |dump: bindings::perf_regs, mask: u64| {
+        let registers = if dump.regs.is_null() { 0 } else { mask };
+
+        u64::from(1 + registers.count_ones()) * size_of::<u64>() as u64
+    };
+
+    // SAFETY: By the safety requirements. The attributes that are read here never change, and each
+    // flag is set together with its field.
+    unsafe {
+        let attr = &raw const (*event).attr;
+        let fields = SampleFields::from_raw((*attr).sample_type);
+
+        if fields.contains_any(SampleField::RegsUser | SampleField::StackUser) {
+            bindings::perf_sample_regs_user(&raw mut (*data).regs_user, regs);
+            (*data).sample_flags |= SampleField::RegsUser as u64;
+        }
+        if fields.contains(SampleField::RegsUser) {
+            (*data).dyn_size += dump_size((*data).regs_user, (*attr).sample_regs_user);
+        }
+        if fields.contains(SampleField::RegsIntr) {
+            let exclude_kernel = bindings::perf_event_attr::exclude_kernel_raw(attr) != 0;
+
+            bindings::perf_sample_regs_intr(&raw mut (*data).regs_intr, regs, exclude_kernel);
+            (*data).sample_flags |= SampleField::RegsIntr as u64;
+            (*data).dyn_size += dump_size((*data).regs_intr, (*attr).sample_regs_intr);
+        }
+        bindings::perf_sample_save_callchain(data, event, regs);
+    }
+}

@@ -1,0 +1,69 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+# Paths, versions and small functions that every script shares.
+set -euo pipefail
+
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=${RUST_PMU_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rust-pmu}
+linux_series=7.3
+llvm=/usr/lib/llvm-22
+
+# Debian's rustc goes ahead of rustup's: it has the source of `core` and matches LLVM.
+export PATH=$cache/host/bin:$llvm/bin:/usr/bin:$PATH
+export LIBCLANG_PATH=$llvm/lib CARGO_TARGET_DIR=$cache/cargo RUST_PMU_CACHE=$cache
+# Our own make variables, such as OUT, must not reach the kernel's makefiles.
+unset MAKEFLAGS MFLAGS MAKELEVEL
+
+# Each source tree has its own builds, so that KDIR= does not disturb the default ones.
+if [ -n "${KDIR:-}" ]; then
+	linux=$(realpath -m "$KDIR")
+	work=$cache/kdir-$(cksum <<<"$linux" | cut -d' ' -f1)
+else
+	linux=$cache/linux-source-$linux_series
+	work=$cache/debian
+fi
+
+say() { printf '==> %s\n' "$*" >&2; }
+die() { printf 'error: %s\n' "$*" >&2; exit 1; }
+
+# lock NAME: waits for other users of a part of the cache, and holds it until the script ends.
+lock() {
+	mkdir -p "$cache"
+	exec 9>"$cache/$1.lock"
+	flock -n 9 || { say "Waiting for another $1 to finish"; flock 9; }
+}
+
+# logged LOG COMMAND...: runs a long command, with a progress line every half minute.
+logged() {
+	local log=$1 ticks=0
+	shift
+	mkdir -p "$(dirname "$log")"
+	"$@" >"$log" 2>&1 </dev/null &
+	# Background jobs of a script ignore Ctrl-C.
+	trap 'pkill -P $!; kill $!; exit 130' INT TERM
+	while kill -0 $! 2>/dev/null; do
+		sleep 0.2
+		((++ticks % 150)) || echo "    $((ticks / 5)) s: $(tail -n 1 "$log" | cut -c 1-90)" >&2
+	done
+	trap - INT TERM
+	wait $! || { tail -n 60 "$log" >&2; die "that step failed; its full log is $log"; }
+}
+
+check_linux() {
+	local found
+	[ -f "$1/kernel/events/core.c" ] || die "$1 is not a Linux source tree; set KDIR= to one"
+	found=$(awk '/^(VERSION|PATCHLEVEL) =/ { printf "%s%s", dot, $3; dot = "." }' "$1/Makefile")
+	[ "$found" = "$linux_series" ] ||
+		die "$1 is Linux $found, which is not supported; use Linux $linux_series"
+}
+
+# guest_cargo ARCH COMMAND [ARGUMENT...]: runs cargo on the static programs that run in a guest.
+guest_cargo() {
+	local target=x86_64-unknown-linux-gnu flags=-Ctarget-feature=+crt-static
+	if [ "$1" = powerpc ]; then
+		target=powerpc64le-unknown-linux-gnu
+		flags+=$'\x1f'-Clinker=powerpc64le-linux-gnu-gcc$'\x1f'--sysroot=$cache/sysroot/powerpc/usr
+	fi
+	CARGO_ENCODED_RUSTFLAGS=$flags cargo "$2" --locked --manifest-path "$top/tests/Cargo.toml" \
+		--package pmu-test --target "$target" "${@:3}"
+}

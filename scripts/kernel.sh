@@ -1,0 +1,48 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# kernel.sh ARCH FLAVOUR [MAKE-ARGUMENT...]: builds a guest kernel and prints its directory.
+. "$(dirname "$0")/common.sh"
+
+arch=$1 flavour=$2
+shift 2
+build=$work/$arch-$flavour
+case $arch in
+x86_64) image=bzImage ;;
+powerpc) image=vmlinux ;;
+esac
+case $flavour in
+test) parts=(test) ;;
+builtin) parts=(test builtin) sibling=test ;;
+stress) parts=(test stress) ;;
+bench) parts=() ;;
+inline) parts=(inline) sibling=bench ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, stress, bench or inline" ;;
+esac
+kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
+	KBUILD_BUILD_USER=rust-pmu KBUILD_BUILD_HOST=rust-pmu)
+
+lock "kernel build"
+"$top/scripts/stage.sh"
+if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
+	# These differ only in Rust options, so most of the sibling's objects can stay.
+	rm -rf "$build.part"
+	cp -a "$work/$arch-$sibling" "$build.part"
+	mv "$build.part" "$build"
+fi
+mkdir -p "$build"
+
+# A later line overrides an earlier one for the same option.
+for part in base "${parts[@]}"; do
+	grep -hs ^CONFIG_ "$top/tests/configs/$part"{,"-$arch"}.config || true
+done | tac | sort -ust= -k1,1 >"$build/wanted.new"
+
+say "Building the $flavour kernel for $arch (5 to 15 minutes the first time)"
+if ! cmp -s "$build/wanted.new" "$build/wanted"; then
+	logged "$build/config.log" "${kmake[@]}" "KCONFIG_ALLCONFIG=$build/wanted.new" rustavailable allnoconfig
+	missing=$(grep -v '=n$' "$build/wanted.new" | grep -vxFf "$build/.config" || true)
+	[ -z "$missing" ] || die "this kernel or toolchain does not offer: $missing"
+	mv "$build/wanted.new" "$build/wanted"
+fi
+(($#)) || set -- "$image" modules
+logged "$build/build.log" "${kmake[@]}" "$@"
+echo "$build"

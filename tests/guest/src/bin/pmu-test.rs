@@ -1,0 +1,19 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `pmu-test SUITE [PART-OF-A-TEST-NAME]`: runs a suite and prints KTAP.
+
+use pmu_test::{ktap, suites};
+use std::{env, process::ExitCode};
+
+fn main() -> ExitCode {
+    let mut arguments = env::args().skip(1);
+    let Some(mut tests) = arguments.next().and_then(|name| suites::find(&name)) else {
+        eprintln!("usage: pmu-test SUITE [PART-OF-A-TEST-NAME]");
+        return ExitCode::FAILURE;
+    };
+    if let Some(part) = arguments.next() {
+        tests.retain(|test| test.name.contains(&part));
+    }
+
+    ExitCode::from(u8::from(!ktap::run(&tests)))
+}

@@ -1,0 +1,15 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the guest tests share. It knows nothing of the drivers' source.
+
+pub mod ktap;
+pub mod kunit;
+pub mod perf;
+pub mod system;
+
+#[cfg(target_arch = "x86_64")]
+#[path = "ibs/mod.rs"]
+pub mod suites;
+#[cfg(target_arch = "powerpc64")]
+#[path = "power/mod.rs"]
+pub mod suites;

@@ -1,0 +1,11 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `perf_event_open(2)`, written from its manual page.
+
+mod attr;
+mod event;
+mod record;
+
+pub use attr::{field, flag, Attr};
+pub use event::Event;
+pub use record::{mode, Record, Sample};

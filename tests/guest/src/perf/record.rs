@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The records in a ring buffer.
+
+use super::{field, Attr};
+
+/// Values of [`Sample::mode`].
+pub mod mode {
+    pub const KERNEL: u16 = 1;
+    pub const USER: u16 = 2;
+    pub const GUEST_KERNEL: u16 = 4;
+    pub const GUEST_USER: u16 = 5;
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Record {
+    Sample(Box<Sample>),
+    /// This many records did not fit the ring buffer.
+    Lost(u64),
+    /// The driver reports that the hardware lost this many samples.
+    LostSamples(u64),
+    Throttle,
+    Unthrottle,
+    Other(u32),
+}
+
+/// A field that was not asked for is zero or empty.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Sample {
+    pub misc: u16,
+    pub ip: u64,
+    pub pid: u32,
+    pub tid: u32,
+    pub time: u64,
+    pub addr: u64,
+    pub id: u64,
+    pub cpu: u32,
+    pub period: u64,
+    pub count: u64,
+    pub callchain: Vec<u64>,
+    pub raw: Vec<u8>,
+    pub regs_user: Vec<u64>,
+    pub stack_user: Vec<u8>,
+    pub weight: u64,
+    pub data_src: u64,
+    pub transaction: u64,
+    pub regs_intr: Vec<u64>,
+    pub phys_addr: u64,
+    pub data_page_size: u64,
+    pub code_page_size: u64,
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn bytes(&mut self, count: usize) -> &'a [u8] {
+        self.0.split_off(..count).expect("the record is too short")
+    }
+
+    fn u32(&mut self) -> u32 {
+        u32::from_ne_bytes(self.bytes(4).try_into().unwrap())
+    }
+
+    fn u64(&mut self) -> u64 {
+        u64::from_ne_bytes(self.bytes(8).try_into().unwrap())
+    }
+
+    fn words(&mut self, count: u64) -> Vec<u64> {
+        (0..count).map(|_| self.u64()).collect()
+    }
+
+    fn registers(&mut self, mask: u64) -> Vec<u64> {
+        match self.u64() {
+            0 => Vec::new(),
+            _abi => self.words(mask.count_ones().into()),
+        }
+    }
+
+    fn stack(&mut self) -> Vec<u8> {
+        let size = self.u64() as usize;
+        let stack = self.bytes(size);
+        let used = if size > 0 { self.u64() as usize } else { 0 };
+
+        stack[..used].to_vec()
+    }
+}
+
+impl Sample {
+    pub fn mode(&self) -> u16 {
+        self.misc & 7
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.misc & 1 << 14 != 0
+    }
+
+    /// The 64-bit words that follow the first four bytes of the raw data.
+    pub fn raw_words(&self) -> Vec<u64> {
+        Reader(&self.raw[4..]).words(self.raw.len() as u64 / 8)
+    }
+
+    fn parse(misc: u16, mut body: Reader, attr: &Attr) -> Self {
+        use field::*;
+        let mut sample = Self {
+            misc,
+            ..Self::default()
+        };
+        let order = [IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD, READ, CALLCHAIN]
+            .into_iter()
+            .chain([RAW, REGS_USER, STACK_USER, WEIGHT, WEIGHT_STRUCT, DATA_SRC, TRANSACTION])
+            .chain([REGS_INTR, PHYS_ADDR, DATA_PAGE_SIZE, CODE_PAGE_SIZE]);
+
+        for field in order.filter(|field| attr.sample_type & field != 0) {
+            match field {
+                IDENTIFIER | ID | STREAM_ID => sample.id = body.u64(),
+                IP => sample.ip = body.u64(),
+                TID => (sample.pid, sample.tid) = (body.u32(), body.u32()),
+                TIME => sample.time = body.u64(),
+                ADDR => sample.addr = body.u64(),
+                CPU => (sample.cpu, _) = (body.u32(), body.u32()),
+                PERIOD => sample.period = body.u64(),
+                READ => (sample.count, _) = (body.u64(), body.u64()),
+                CALLCHAIN => {
+                    let depth = body.u64();
+                    sample.callchain = body.words(depth);
+                }
+                RAW => {
+                    let size = body.u32();
+                    sample.raw = body.bytes(size as usize).to_vec();
+                }
+                REGS_USER => sample.regs_user = body.registers(attr.sample_regs_user),
+                STACK_USER => sample.stack_user = body.stack(),
+                WEIGHT | WEIGHT_STRUCT => sample.weight = body.u64(),
+                DATA_SRC => sample.data_src = body.u64(),
+                TRANSACTION => sample.transaction = body.u64(),
+                REGS_INTR => sample.regs_intr = body.registers(attr.sample_regs_intr),
+                PHYS_ADDR => sample.phys_addr = body.u64(),
+                DATA_PAGE_SIZE => sample.data_page_size = body.u64(),
+                _ => sample.code_page_size = body.u64(),
+            }
+        }
+        assert!(body.0.is_empty(), "bytes after the end of a sample");
+        sample
+    }
+}
+
+impl Record {
+    pub(super) fn parse_all(bytes: &[u8], attr: &Attr) -> Vec<Self> {
+        let mut reader = Reader(bytes);
+        let mut records = Vec::new();
+
+        while !reader.0.is_empty() {
+            let (kind, misc_and_size) = (reader.u32(), reader.u32());
+            let mut body = Reader(reader.bytes((misc_and_size >> 16) as usize - 8));
+
+            records.push(match kind {
+                2 => Self::Lost(body.words(2)[1]),
+                5 => Self::Throttle,
+                6 => Self::Unthrottle,
+                9 => Self::Sample(Sample::parse(misc_and_size as u16, body, attr).into()),
+                13 => Self::LostSamples(body.u64()),
+                _ => Self::Other(kind),
+            });
+        }
+        records
+    }
+}

@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Calls the build scripts.
+
+use crate::profile::Arch;
+use anyhow::{ensure, Context, Result};
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+fn directory(variable: &str) -> PathBuf {
+    env::var_os(variable).unwrap_or_default().into()
+}
+
+/// The checkout.
+pub fn top() -> PathBuf {
+    directory("RUST_PMU_TOP")
+}
+
+pub fn cache() -> PathBuf {
+    directory("RUST_PMU_CACHE")
+}
+
+/// Runs a command to its end and returns what it printed. Its errors go to the terminal.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = (command.stderr(Stdio::inherit()).output())
+        .with_context(|| format!("cannot run {program}; is it installed?"))?;
+
+    ensure!(output.status.success(), "{program} failed");
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn script(name: &str, arguments: &[&str]) -> Result<PathBuf> {
+    let printed = output(Command::new(top().join("scripts").join(name)).args(arguments))?;
+    Ok(printed.trim_end().into())
+}
+
+/// A kernel and a root file system, up to date with the checkout.
+pub struct System {
+    pub arch: Arch,
+    /// The kernel's build directory.
+    pub kernel: PathBuf,
+    pub root: PathBuf,
+}
+
+impl System {
+    /// `flavour` is one of those in `scripts/kernel.sh`.
+    pub fn build(arch: Arch, flavour: &str) -> Result<Self> {
+        Ok(Self {
+            arch,
+            kernel: script("kernel.sh", &[arch.name(), flavour])?,
+            root: script("userland.sh", &[arch.name()])?,
+        })
+    }
+
+    pub fn image(&self) -> PathBuf {
+        self.kernel.join(match self.arch {
+            Arch::X86 => "arch/x86/boot/bzImage",
+            Arch::Power => "vmlinux",
+        })
+    }
+
+    pub fn modules(&self) -> Result<Vec<PathBuf>> {
+        let order = fs::read_to_string(self.kernel.join("modules.order"))?;
+        let module = |object| self.kernel.join(object).with_extension("ko");
+
+        Ok(order.lines().map(module).collect())
+    }
+}

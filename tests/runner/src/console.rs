@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Judges a guest by its console log.
+
+use anyhow::{bail, Result};
+
+const TROUBLE: [&str; 11] = [
+    "WARNING:",
+    "BUG:",
+    "kernel BUG at",
+    "Oops",
+    "Kernel panic",
+    "Call Trace:",
+    "NMI received for unknown reason",
+    "unchecked MSR access",
+    "detected stall",
+    "suspected memory leak",
+    "rust_kernel: panicked",
+];
+
+/// Fails if the kernel complained, if the guest stopped early or if its script failed.
+pub fn judge(log: &str) -> Result<()> {
+    let complaint = |line: &&str| TROUBLE.iter().any(|sign| line.contains(sign));
+    if let Some(line) = log.lines().find(complaint) {
+        bail!("the kernel reported {:?}", line.trim());
+    }
+
+    let status = (log.lines()).find_map(|line| line.split_once("guest finished with status "));
+    match status.map(|(_, status)| status.trim()) {
+        Some("0") => Ok(()),
+        Some(status) => bail!("the script failed with status {status}"),
+        None => bail!("the guest stopped before it had finished"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::judge;
+
+    const FINISHED: &str = "guest finished with status 0\r\n";
+
+    #[test]
+    fn only_a_finished_script_passes() {
+        assert!(judge(FINISHED).is_ok());
+        assert!(judge("guest finished with status 3\r\n").is_err());
+        assert!(judge("Run /init as init process\r\n").is_err());
+    }
+
+    #[test]
+    fn a_complaint_fails_a_script_that_succeeded() {
+        for line in [
+            "WARNING: CPU: 0 PID: 1 at kernel/events/core.c:1",
+            "Uhhuh. NMI received for unknown reason 21 on CPU 0.",
+        ] {
+            let error = judge(&format!("{line}\r\n{FINISHED}")).unwrap_err();
+            assert!(error.to_string().contains(line));
+        }
+    }
+}

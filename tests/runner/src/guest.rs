@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! One boot of a guest.
+
+use crate::{
+    build::{self, System},
+    console,
+    profile::Profile,
+    table::Table,
+};
+use anyhow::{bail, Context, Result};
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+pub struct Guest<'a> {
+    pub system: &'a System,
+    pub profile: Profile,
+    /// Holds the logs, and afterwards in `out` what the guest left in `/out`.
+    pub directory: PathBuf,
+    pub cpus: u32,
+    /// Without one, the terminal gets a shell.
+    pub script: Option<Vec<u8>>,
+    pub table: Option<Table>,
+    pub timeout: Duration,
+    /// Whether to print the script's output as it comes.
+    pub echo: bool,
+    pub kernel_arguments: &'a str,
+    pub qemu_arguments: Vec<String>,
+}
+
+impl<'a> Guest<'a> {
+    pub fn new(system: &'a System, profile: Profile, purpose: &str) -> Self {
+        let name = format!("{purpose}-{}", profile.name);
+
+        Self {
+            system,
+            profile,
+            directory: build::cache().join("runs").join(name),
+            cpus: 2,
+            script: None,
+            table: None,
+            timeout: Duration::from_secs(600),
+            echo: false,
+            kernel_arguments: "",
+            qemu_arguments: Vec::new(),
+        }
+    }
+
+    pub fn out(&self) -> PathBuf {
+        self.directory.join("out")
+    }
+
+    fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.directory.join(name)).unwrap_or_default()).into()
+    }
+
+    /// What the script printed.
+    pub fn output(&self) -> String {
+        self.read("output.log")
+    }
+
+    pub fn console(&self) -> String {
+        self.read("console.log")
+    }
+
+    /// Boots, waits for the end and judges the console log.
+    pub fn run(&self) -> Result<()> {
+        if self.directory.exists() {
+            fs::remove_dir_all(&self.directory)?;
+        }
+        fs::create_dir_all(self.out())?;
+        self.pack_initramfs()?;
+
+        let output = self.directory.join("output.log");
+        File::create(&output)?;
+        let ended = self.wait(self.start_qemu()?, &output);
+        fs::remove_file(self.directory.join("initramfs"))?;
+
+        let log = self.directory.join("console.log");
+        ended
+            .and_then(|()| self.unpack_files())
+            .and_then(|()| console::judge(&self.console()))
+            .map_err(|error| anyhow::anyhow!("{error:#}; the log is {}", log.display()))
+    }
+
+    fn pack_initramfs(&self) -> Result<()> {
+        let extra = self.directory.join("root");
+        fs::create_dir_all(extra.join("modules"))?;
+        fs::create_dir_all(extra.join("samples"))?;
+
+        for module in self.system.modules()? {
+            let name = module.file_name().unwrap_or_default();
+            fs::copy(&module, extra.join("modules").join(name))?;
+        }
+        if let Some(script) = &self.script {
+            fs::write(extra.join("script"), script)?;
+        }
+        if let Some(table) = &self.table {
+            fs::write(extra.join("samples").join(table.device), table.bytes())?;
+        }
+
+        // The kernel unpacks archives that follow one another.
+        let archive = File::create(self.directory.join("initramfs"))?;
+        for tree in [&self.system.root, &extra] {
+            let mut pack = Command::new("sh");
+            pack.args(["-c", "find . | cpio --quiet -o -H newc -R 0:0"]);
+            build::output(pack.current_dir(tree).stdout(archive.try_clone()?))?;
+        }
+        Ok(fs::remove_dir_all(extra)?)
+    }
+
+    fn start_qemu(&self) -> Result<Child> {
+        let (program, machine) = self.profile.qemu(self.cpus);
+        let mut qemu = Command::new(program);
+        let mut arguments = self.profile.kernel_arguments();
+
+        qemu.current_dir(&self.directory)
+            .args(machine.split_whitespace())
+            .args("-accel tcg -nodefaults -display none -no-reboot -initrd initramfs".split(' '))
+            .arg("-kernel")
+            .arg(self.system.image())
+            .args(&self.qemu_arguments)
+            .stderr(File::create(self.directory.join("qemu.log"))?);
+        for (port, file) in [("output", "output.log"), ("files", "files.tar")] {
+            qemu.args(["-chardev", &format!("file,id={port},path={file}")]);
+            qemu.arg("-device");
+            qemu.arg(format!("virtserialport,chardev={port},name={port}"));
+        }
+        if self.script.is_some() {
+            qemu.args(["-serial", "file:console.log"]);
+            qemu.stdin(Stdio::null());
+        } else {
+            qemu.args(["-chardev", "stdio,id=tty,signal=off,logfile=console.log"]);
+            qemu.args(["-serial", "chardev:tty"]);
+            arguments += " loglevel=5";
+        }
+        qemu.arg("-append");
+        qemu.arg(format!("{arguments} panic=-1 {}", self.kernel_arguments));
+
+        (qemu.spawn()).with_context(|| format!("cannot run {program}; install QEMU 10"))
+    }
+
+    fn wait(&self, mut qemu: Child, output: &Path) -> Result<()> {
+        let start = Instant::now();
+        let mut output = File::open(output)?;
+
+        loop {
+            thread::sleep(Duration::from_millis(50));
+            let status = qemu.try_wait()?;
+            if self.echo {
+                // The guest is still worth waiting for if nobody reads our output any more.
+                let _ = io::copy(&mut output, &mut io::stdout());
+            }
+            match status {
+                Some(status) if status.success() => return Ok(()),
+                Some(_) => bail!("QEMU failed: {}", self.read("qemu.log").trim()),
+                None if self.script.is_some() && start.elapsed() > self.timeout => {
+                    qemu.kill()?;
+                    qemu.wait()?;
+                    bail!("the guest timed out after {} s", self.timeout.as_secs());
+                }
+                None => {}
+            }
+        }
+    }
+
+    fn unpack_files(&self) -> Result<()> {
+        let archive = self.directory.join("files.tar");
+
+        if fs::metadata(&archive)?.len() > 0 {
+            let mut tar = Command::new("tar");
+            tar.args(["--no-same-owner", "--no-overwrite-dir", "-xmf"]);
+            build::output(tar.arg(&archive).arg("-C").arg(self.out()))?;
+        }
+        Ok(fs::remove_file(archive)?)
+    }
+
+    /// Copies what the guest left in `/out` into `destination`, beside what is there.
+    pub fn copy_out(&self, destination: &Path) -> Result<()> {
+        let mut copy = Command::new("cp");
+
+        build::output(copy.arg("-rT").arg("--").arg(self.out()).arg(destination)).map(drop)
+    }
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Counts results.
+
+use std::{fmt, ops::AddAssign};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Tally {
+    pub passed: usize,
+    pub failed: usize,
+    pub skipped: usize,
+}
+
+impl Tally {
+    /// Counts the top-level results in KTAP. Tests that are planned and missing have failed, and so
+    /// has output without a plan.
+    pub fn of(ktap: &str) -> Self {
+        let mut tally = Self::default();
+        let mut planned = 0;
+
+        for line in ktap.lines() {
+            if let Some(count) = line.strip_prefix("1..") {
+                planned = count.parse().unwrap_or(0);
+            } else if line.starts_with("not ok ") {
+                tally.failed += 1;
+            } else if line.starts_with("ok ") && line.contains(" # SKIP") {
+                tally.skipped += 1;
+            } else if line.starts_with("ok ") {
+                tally.passed += 1;
+            }
+        }
+
+        let seen = tally.passed + tally.failed + tally.skipped;
+        tally.failed += match planned {
+            0 => 1,
+            _ => usize::abs_diff(planned, seen),
+        };
+        tally
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.skipped += other.skipped;
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} passed, {} failed", self.passed, self.failed)?;
+        match self.skipped {
+            0 => Ok(()),
+            skipped => write!(f, ", {skipped} skipped"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Tally;
+
+    #[test]
+    fn missing_results_are_failures() {
+        let tally = Tally::of("1..5\nok 1 a\n  not ok 1 nested\nok 2 b # SKIP\nnot ok 3 c\n");
+
+        assert_eq!(tally.to_string(), "1 passed, 3 failed, 1 skipped");
+        assert_eq!(Tally::of("").failed, 1);
+    }
+}

@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The program behind `make run`, `test`, `demo`, `bench` and `stress`.
+//!
+//! Its settings are make's variables, which it finds in the environment.
+
+mod build;
+mod console;
+mod guest;
+mod ktap;
+mod profile;
+mod run;
+mod suites;
+mod table;
+mod test;
+
+use anyhow::{bail, Result};
+use std::{env, process::ExitCode};
+
+/// Returns a make variable, unless it is unset or empty.
+fn setting(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn dispatch() -> Result<()> {
+    match env::args().nth(1).as_deref() {
+        Some("run") => run::main(),
+        Some("test") => test::main(),
+        _ => bail!("this program is started by make; see 'make help'"),
+    }
+}
+
+fn main() -> ExitCode {
+    match dispatch() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The processors that a guest can have.
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arch {
+    X86,
+    Power,
+}
+
+impl Arch {
+    /// The kernel's name for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86 => "x86_64",
+            Self::Power => "powerpc",
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Processor {
+    Amd { family: u8, model: u8, caps: u32 },
+    Power { generation: u8 },
+}
+
+#[derive(Clone, Copy)]
+pub struct Profile {
+    pub name: &'static str,
+    processor: Processor,
+}
+
+const fn amd(name: &'static str, family: u8, model: u8, caps: u32) -> Profile {
+    let processor = Processor::Amd {
+        family,
+        model,
+        caps,
+    };
+    Profile { name, processor }
+}
+
+const fn power(name: &'static str, generation: u8) -> Profile {
+    let processor = Processor::Power { generation };
+    Profile { name, processor }
+}
+
+/// IBS capabilities are from InstLatx64's CPUID dumps. `next` has all that Linux 7.3 knows.
+const PROFILES: [Profile; 12] = [
+    amd("fam10h", 0x10, 0x04, 0x1f),
+    amd("fam16h", 0x16, 0x00, 0xff),
+    amd("excavator", 0x15, 0x60, 0x7ff),
+    amd("zen2", 0x17, 0x31, 0x3ff),
+    amd("zen3", 0x19, 0x01, 0x3ff),
+    amd("zen4", 0x19, 0x11, 0xbff),
+    amd("zen5", 0x1a, 0x02, 0x81bff),
+    amd("next", 0x1a, 0x50, 0x9ffff),
+    amd("no-ibs", 0x19, 0x11, 0),
+    power("power8", 8),
+    power("power9", 9),
+    power("power10", 10),
+];
+
+impl Profile {
+    pub fn names() -> String {
+        PROFILES.map(|profile| profile.name).join(", ")
+    }
+
+    pub fn find(name: &str) -> Result<Self> {
+        (PROFILES.into_iter().find(|profile| profile.name == name))
+            .with_context(|| format!("unknown profile {name:?}; choose from {}", Self::names()))
+    }
+
+    pub fn arch(&self) -> Arch {
+        match self.processor {
+            Processor::Amd { .. } => Arch::X86,
+            Processor::Power { .. } => Arch::Power,
+        }
+    }
+
+    /// The emulator, and the arguments that make this machine.
+    pub fn qemu(&self, cpus: u32) -> (&'static str, String) {
+        match self.processor {
+            Processor::Amd { family, model, .. } => (
+                "qemu-system-x86_64",
+                format!(
+                    "-M pc -m 1G -smp {cpus},sockets={cpus} -device virtio-serial-pci \
+                     -cpu qemu64,vendor=AuthenticAMD,family={family},model={model},stepping=1"
+                ),
+            ),
+            Processor::Power { generation } => (
+                "qemu-system-ppc64",
+                format!(
+                    "-M powernv{generation} -m 2G -smp {cpus} \
+                     -device virtio-serial-pci,bus=pcie.0,addr=0"
+                ),
+            ),
+        }
+    }
+
+    pub fn kernel_arguments(&self) -> String {
+        match self.processor {
+            Processor::Amd { caps, .. } => {
+                format!("console=ttyS0 reboot=t tsc=reliable no_timer_check ibs_model={caps:#x}")
+            }
+            Processor::Power { .. } => "console=hvc0".into(),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make test`.
+
+use crate::{
+    build::{self, System},
+    guest::Guest,
+    ktap::Tally,
+    profile::Profile,
+    setting,
+    suites::{self, Suite},
+    table::Table,
+};
+use anyhow::{ensure, Result};
+use std::{
+    collections::{btree_map::Entry, BTreeMap, BTreeSet},
+    sync::Mutex,
+    thread,
+    time::Instant,
+};
+
+fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> {
+    let table = (suite.samples).map(|path| Table::read(&build::top().join(path), profile.arch()));
+    let guest = Guest {
+        script: Some(format!("pmu-test {}", suite.name).into()),
+        table: table.transpose()?,
+        cpus: suite.cpus,
+        kernel_arguments: suite.kernel_arguments,
+        ..Guest::new(system, profile, suite.name)
+    };
+    let start = Instant::now();
+    let result = guest.run();
+    let output = guest.output();
+    let mut tally = Tally::of(&output);
+
+    let seconds = start.elapsed().as_secs();
+    let mut report = format!("# {} on {}, {seconds} s\n", suite.name, profile.name);
+    report.extend(output.lines().map(|line| format!("  {line}\n")));
+    if let Err(error) = result {
+        report += &format!("# FAILED: {error}\n");
+        tally.failed = tally.failed.max(1);
+    }
+    print!("{report}");
+    Ok(tally)
+}
+
+fn run_guests(jobs: &[(&Suite, Profile)]) -> Result<Tally> {
+    let mut systems = BTreeMap::new();
+    for (suite, profile) in jobs {
+        let flavour = setting("KERNEL").unwrap_or(suite.kernel.into());
+        if let Entry::Vacant(entry) = systems.entry((profile.arch(), suite.kernel)) {
+            entry.insert(System::build(profile.arch(), &flavour)?);
+        }
+    }
+
+    let queue = Mutex::new(jobs.iter());
+    let next = || queue.lock().unwrap().next();
+    let work = || {
+        let mut tally = Tally::default();
+        while let Some((suite, profile)) = next() {
+            tally += run_suite(suite, *profile, &systems[&(profile.arch(), suite.kernel)])?;
+        }
+        anyhow::Ok(tally)
+    };
+
+    thread::scope(|scope| {
+        let cores = thread::available_parallelism()?.get();
+        let workers: Vec<_> = (0..cores.min(4)).map(|_| scope.spawn(work)).collect();
+        let mut tally = Tally::default();
+
+        for worker in workers {
+            tally += worker.join().expect("a worker panicked")?;
+        }
+        Ok(tally)
+    })
+}
+
+pub fn main() -> Result<()> {
+    let wanted = setting("SUITE");
+    let only = setting("CPU").as_deref().map(Profile::find).transpose()?;
+    let names: BTreeSet<_> = suites::all().map(|suite| suite.name).collect();
+    if let Some(name) = &wanted {
+        let choices = Vec::from_iter(names.iter().copied()).join(", ");
+        let known = names.contains(name.as_str());
+        ensure!(known, "unknown suite {name:?}; choose from {choices}");
+    }
+
+    let mut jobs = Vec::new();
+    for suite in suites::all().filter(|suite| wanted.as_ref().is_none_or(|n| n == suite.name)) {
+        for name in suite.profiles {
+            if only.is_none_or(|only| only.name == *name) {
+                jobs.push((suite, Profile::find(name)?));
+            }
+        }
+    }
+
+    let tally = run_guests(&jobs)?;
+
+    println!("{tally}");
+    ensure!(tally.failed == 0, "some tests failed");
+    ensure!(tally.passed > 0, "no test ran with these settings");
+    Ok(())
+}
