@@ -2,6 +2,7 @@
 
 //! Sorts samples into the rows of the `ibs` and `hazards` reports.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::rc::Rc;
@@ -45,6 +46,39 @@ impl By {
             Self::Instruction => "Instruction",
             Self::Library => "Library",
             Self::Process => "Process",
+        }
+    }
+
+    fn describe(self, key: &Key, symbols: &Symbolizer) -> Object {
+        let mut fields = to_object(match *key {
+            Key::Code(location) => json!({
+                "address": Hex(location.address),
+                "function": symbols.function_name(location).unwrap_or(UNKNOWN.into()),
+                "offset": location.function.map(|start| Hex(location.address.wrapping_sub(start))),
+                "library": symbols.library_path(location).unwrap_or(UNKNOWN),
+            }),
+            Key::Process(pid, ref name) => json!({
+                "pid": pid,
+                "process": name.as_deref().unwrap_or(UNKNOWN),
+            }),
+        });
+        fields.retain(|key, _| self.keys().contains(&key.as_str()));
+        fields
+    }
+
+    /// What the row with these fields stands for, in a few words.
+    pub(super) fn title(self, fields: &Object) -> String {
+        let field = |key| fields.get(key).map(cell).unwrap_or_default();
+        let library = field("library");
+        let file = library.rsplit('/').next().unwrap_or_default();
+        match (self, field("offset")) {
+            (Self::Function, _) => format!("{} ({file})", field("function")),
+            (Self::Instruction, offset) if offset.is_empty() => {
+                format!("{} ({file})", field("address"))
+            }
+            (Self::Instruction, offset) => format!("{}+{offset} ({file})", field("function")),
+            (Self::Library, _) => library.into(),
+            (Self::Process, _) => format!("{} ({})", field("process"), field("pid")),
         }
     }
 }
@@ -94,7 +128,15 @@ pub(super) struct Row<T> {
     pub(super) tally: T,
 }
 
-/// The rows of one event, most samples first.
+/// Which rows come first. Ties go to the row with more samples.
+pub(super) enum Order<'a, T> {
+    Samples,
+    Name,
+    /// The highest figure first, and rows without one last.
+    Figure(&'a dyn Fn(&T) -> Option<u64>),
+}
+
+/// The rows of one event.
 pub(super) struct Report<T> {
     event: String,
     samples: u64,
@@ -146,17 +188,33 @@ impl<T: Default> Groups<T> {
         tally
     }
 
-    pub(super) fn into_reports(self, header: &Header, symbols: &Symbolizer) -> Vec<Report<T>> {
-        let reports = self.events.into_iter().map(|(index, event)| {
+    /// Only the first `limit` rows of each event are looked up and described.
+    pub(super) fn into_reports(
+        self,
+        header: &Header,
+        symbols: &Symbolizer,
+        order: Order<T>,
+        limit: usize,
+    ) -> Vec<Report<T>> {
+        let by = self.by;
+        let reports = self.events.into_iter().map(|(index, mut event)| {
             let total = event.groups.values().map(|(samples, _)| samples).sum();
-            let mut groups: Vec<_> = event.groups.into_iter().collect();
-            groups.sort_by(|(a, (a_samples, _)), (b, (b_samples, _))| {
-                b_samples.cmp(a_samples).then_with(|| a.cmp(b))
-            });
+            let mut groups: Vec<_> = event.groups.iter_mut().collect();
+            groups.sort_unstable_by_key(|&(key, &mut (samples, _))| (Reverse(samples), key));
+            match order {
+                Order::Samples => {}
+                Order::Name => {
+                    groups.sort_by_cached_key(|(key, _)| by.title(&by.describe(key, symbols)))
+                }
+                Order::Figure(figure) => {
+                    groups.sort_by_cached_key(|(_, (_, tally))| Reverse(figure(tally)))
+                }
+            }
 
-            let rows = groups.into_iter().map(|(key, (samples, tally))| {
-                let mut fields = describe(key, symbols);
-                fields.retain(|key, _| self.by.keys().contains(&key.as_str()));
+            let omitted_rows = groups.len().saturating_sub(limit);
+            let rows = groups.into_iter().take(limit).map(|(key, group)| {
+                let (samples, tally) = std::mem::take(group);
+                let mut fields = by.describe(key, symbols);
                 fields.insert("samples".into(), samples.into());
                 fields.insert("percent".into(), percent(samples, total).into());
                 Row {
@@ -170,52 +228,14 @@ impl<T: Default> Groups<T> {
                 samples: total,
                 unresolved: event.unresolved,
                 rows: rows.collect(),
-                omitted_rows: 0,
+                omitted_rows,
             }
         });
         reports.collect()
     }
 }
 
-fn describe(key: Key, symbols: &Symbolizer) -> Object {
-    to_object(match key {
-        Key::Code(location) => json!({
-            "address": Hex(location.address),
-            "function": symbols.function_name(location).unwrap_or(UNKNOWN.into()),
-            "offset": location.function.map(|start| Hex(location.address.wrapping_sub(start))),
-            "library": symbols.library_path(location).unwrap_or(UNKNOWN),
-        }),
-        Key::Process(pid, name) => json!({
-            "pid": pid,
-            "process": name.as_deref().unwrap_or(UNKNOWN),
-        }),
-    })
-}
-
-impl<T> Row<T> {
-    /// What the row stands for, in a few words.
-    pub(super) fn title(&self, by: By) -> String {
-        let field = |key| self.fields.get(key).map(cell).unwrap_or_default();
-        let library = field("library");
-        let file = library.rsplit('/').next().unwrap_or_default();
-        match (by, field("offset")) {
-            (By::Function, _) => format!("{} ({file})", field("function")),
-            (By::Instruction, offset) if offset.is_empty() => {
-                format!("{} ({file})", field("address"))
-            }
-            (By::Instruction, offset) => format!("{}+{offset} ({file})", field("function")),
-            (By::Library, _) => library.into(),
-            (By::Process, _) => format!("{} ({})", field("process"), field("pid")),
-        }
-    }
-}
-
 impl<T> Report<T> {
-    pub(super) fn keep_first(&mut self, rows: usize) {
-        self.omitted_rows = self.rows.len().saturating_sub(rows);
-        self.rows.truncate(rows);
-    }
-
     pub(super) fn event(&self) -> &str {
         &self.event
     }

@@ -10,7 +10,7 @@ use clap::Args;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::groups::{By, GroupOptions, Groups, Report, Row};
+use super::groups::{By, GroupOptions, Groups, Order, Report, Row};
 use super::Input;
 use crate::hazard;
 use crate::hazard::labels::{Aspect, Code, Label};
@@ -65,10 +65,8 @@ pub(super) fn run(
     if groups.is_empty() {
         return Err(hazard::why_absent(&header));
     }
-    let mut reports = groups.into_reports(&header, &symbols);
-    for report in &mut reports {
-        report.keep_first(options.groups.limit(format));
-    }
+    let limit = options.groups.limit(format);
+    let reports = groups.into_reports(&header, &symbols, Order::Samples, limit);
 
     match format {
         Format::Json => {
@@ -146,7 +144,7 @@ fn write_csv(out: &mut dyn Write, reports: &[Report<Tally>], by: By) -> io::Resu
 
 fn write_block(out: &mut dyn Write, row: &Row<Tally>, by: By) -> io::Result<()> {
     let share = row.fields["percent"].as_f64().unwrap_or_default();
-    let title = row.title(by);
+    let title = by.title(&row.fields);
     writeln!(
         out,
         "{}: {} samples, {share:.1}%",

@@ -9,12 +9,12 @@ use clap::builder::PossibleValuesParser;
 use clap::Args;
 use serde_json::{json, Value};
 
-use super::groups::{By, GroupOptions, Groups, Report, Row};
+use super::groups::{By, GroupOptions, Groups, Order, Report};
 use super::ibs_metrics::{self, FetchMetrics, Metrics, OpMetrics};
 use super::Input;
 use crate::ibs::{self, Ibs};
-use crate::output::{write_json, Align, Csv, Format, Table, Warnings};
-use crate::recording::Recording;
+use crate::output::{write_json, Align, Csv, Format, Object, Table, Warnings};
+use crate::recording::{Header, Recording};
 use crate::symbols::{SymbolOptions, Symbolizer};
 
 /// The options of `pmu-report ibs`.
@@ -51,9 +51,9 @@ pub(super) fn run(
     let mut other_samples = 0u64;
 
     let header = symbols.read(recording, warnings, |header, symbols, sample| {
-        match decoder.decode(header, sample)? {
-            Some(Ibs::Op(op)) => ops.count(header, symbols, sample).add(&op),
-            Some(Ibs::Fetch(fetch)) => fetches.count(header, symbols, sample).add(&fetch),
+        match &decoder.decode(header, sample)? {
+            Some(Ibs::Op(op)) => ops.count(header, symbols, sample).add(op),
+            Some(Ibs::Fetch(fetch)) => fetches.count(header, symbols, sample).add(fetch),
             None => other_samples += 1,
         }
         Ok(())
@@ -61,8 +61,8 @@ pub(super) fn run(
     if ops.is_empty() && fetches.is_empty() {
         return Err(ibs::why_absent(&header));
     }
-    let ops = ranked(ops.into_reports(&header, &symbols), options);
-    let fetches = ranked(fetches.into_reports(&header, &symbols), options);
+    let ops = ranked(ops, &header, &symbols, options);
+    let fetches = ranked(fetches, &header, &symbols, options);
 
     match options.input.format {
         Format::Json => {
@@ -91,34 +91,31 @@ pub(super) fn run(
     Ok(())
 }
 
-/// Fills in the figures, and keeps the rows that the user asked for.
-fn ranked<M: Metrics>(mut reports: Vec<Report<M>>, options: &Options) -> Vec<Report<M>> {
-    for report in &mut reports {
-        if options.sort == BY_NAME {
-            report
-                .rows
-                .sort_by_cached_key(|row| row.title(options.groups.by));
-        } else {
-            report
-                .rows
-                .sort_by_cached_key(|row| std::cmp::Reverse(rank(row, &options.sort)));
-        }
-        report.keep_first(options.groups.limit(options.input.format));
-        for row in &mut report.rows {
-            row.tally.report(&mut row.fields);
-        }
+/// The rows that the user asked for, with their figures.
+fn ranked<M: Metrics>(
+    groups: Groups<M>,
+    header: &Header,
+    symbols: &Symbolizer,
+    options: &Options,
+) -> Vec<Report<M>> {
+    let figure = |tally: &M| {
+        let mut figures = Object::new();
+        tally.report(&mut figures);
+        // Figures are never negative, so their bits order as they do.
+        figures.get(&options.sort)?.as_f64().map(f64::to_bits)
+    };
+    let order = match options.sort.as_str() {
+        "samples" | "percent" => Order::Samples,
+        BY_NAME => Order::Name,
+        _ => Order::Figure(&figure),
+    };
+
+    let limit = options.groups.limit(options.input.format);
+    let mut reports = groups.into_reports(header, symbols, order, limit);
+    for row in reports.iter_mut().flat_map(|report| &mut report.rows) {
+        row.tally.report(&mut row.fields);
     }
     reports
-}
-
-/// Figures are never negative, so their bits order as they do. An absent one ranks lowest.
-fn rank<M: Metrics>(row: &Row<M>, key: &str) -> Option<u64> {
-    let figure = row.fields.get(key).map(Value::as_f64).unwrap_or_else(|| {
-        let mut figures = serde_json::Map::new();
-        row.tally.report(&mut figures);
-        figures.get(key)?.as_f64()
-    });
-    figure.map(f64::to_bits)
 }
 
 fn write_csv<M: Metrics>(csv: &mut Csv, reports: Vec<Report<M>>) -> io::Result<()> {
@@ -146,7 +143,7 @@ fn write_tables<M: Metrics>(out: &mut dyn Write, reports: &[Report<M>], by: By) 
                     Some(figure) => format!("{figure:.0}"),
                     None => "-".into(),
                 });
-            table.push(figures.chain([row.title(by)]));
+            table.push(figures.chain([by.title(&row.fields)]));
         }
         report.write_framed(out, M::KIND, |out| table.write(out))?;
     }

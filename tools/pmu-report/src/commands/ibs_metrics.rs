@@ -146,8 +146,8 @@ impl Metrics for OpMetrics {
         ("branches", "Branches"),
         ("mispredict_percent", "Mispred"),
     ];
-    const LEGEND: &'static str = "L1, L2, TLB1, TLB2: misses per load or store. \
-        L3: misses per load.\nMean, P90: cycles that a load waited after an L1 miss. -: not known.";
+    const LEGEND: &'static str = "L1 to TLB2: misses per load or store. \
+        Mean, P90: cycles of a load that missed L1. -: not known.";
 
     fn report(&self, row: &mut Object) {
         row.insert("loads".into(), self.loads.into());

@@ -86,6 +86,8 @@ impl<'a> Decoder<'a> {
         }
     }
 
+    // Inlined, so that the large result is built in place.
+    #[inline]
     pub(crate) fn decode(&mut self, header: &Header, sample: &Sample) -> Result<Option<Ibs>> {
         for event in &header.events[self.sources.len()..] {
             self.sources

@@ -122,6 +122,7 @@ pub(super) fn raw_size(caps: Caps) -> usize {
 
 impl Op {
     /// Gives `None` if the valid bit is clear.
+    #[inline]
     pub(super) fn decode(caps: Caps, machine: Machine, mut raw: Fields) -> Option<Self> {
         let mut next = || next_register(&mut raw);
         let ctl = next().filter(|ctl| ctl.bit(18))?;
@@ -202,7 +203,7 @@ impl Op {
             if l1_miss && self.l2_miss != Some(false) {
                 self.l3_miss = source.and_then(DataSource::is_beyond_l3);
             } else {
-                self.l3_miss = self.load.then_some(false);
+                self.l3_miss = Some(false);
                 source = None;
             }
         }

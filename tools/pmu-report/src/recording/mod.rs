@@ -17,6 +17,7 @@ mod sections;
 use std::io::{self, BufReader, Read, Seek, Write};
 
 use anyhow::{bail, ensure, Context, Result};
+use linux_perf_data::linux_perf_event_reader::RecordType;
 use linux_perf_data::{Endianness, UserRecordType};
 
 use crate::output::Warnings;
@@ -212,7 +213,16 @@ impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
     }
 
     fn deliver(&mut self, event: usize, frame: Frame) -> Result<()> {
-        match Record::parse(event, &self.header.events[event].layout, frame) {
+        let layout = &self.header.events[event].layout;
+        let sample;
+        let record = if frame.kind == RecordType::SAMPLE {
+            let body = Fields::new(frame.body, layout.endian);
+            sample = Sample::parse(event, layout, frame.misc, body);
+            sample.as_ref().map(Record::Sample)
+        } else {
+            Record::parse(layout, frame)
+        };
+        match record {
             Some(record) => (self.visit)(&self.header, record),
             None => {
                 self.malformed += 1;

@@ -32,7 +32,10 @@ impl Held {
 
 #[derive(Default)]
 pub(super) struct TimeOrder {
+    /// In the order of the file, as are their `bodies`.
     held: Vec<Held>,
+    /// Empty between calls; kept for its allocation.
+    due: Vec<Held>,
     bodies: Vec<u8>,
     newest: u64,
     newest_of_last_round: Option<u64>,
@@ -71,8 +74,8 @@ impl TimeOrder {
         if self.bodies.len() + size_of_val(&self.held[..]) < window {
             return Ok(());
         }
-        self.held.sort_by_key(|held| held.time);
-        self.forced_until = self.held[self.held.len() / 2].time;
+        let mut times: Vec<_> = self.held.iter().map(|held| held.time).collect();
+        self.forced_until = *times.select_nth_unstable(self.held.len() / 2).1;
         self.release(self.forced_until, deliver)
     }
 
@@ -90,9 +93,11 @@ impl TimeOrder {
         until: u64,
         mut deliver: impl FnMut(usize, Frame) -> Result<()>,
     ) -> Result<()> {
-        self.held.sort_by_key(|held| held.time);
-        let count = self.held.partition_point(|held| held.time <= until);
-        for held in self.held.drain(..count) {
+        let due = self.held.extract_if(.., |held| held.time <= until);
+        self.due.extend(due);
+        // A stable sort keeps ties in the file's order, and just merges the CPUs' runs.
+        self.due.sort_by_key(|held| held.time);
+        for held in self.due.drain(..) {
             let frame = Frame {
                 kind: held.kind,
                 misc: held.misc,
@@ -101,8 +106,7 @@ impl TimeOrder {
             deliver(held.event as usize, frame)?;
         }
 
-        // Close the gaps in place. That also restores the file's order, which breaks ties in time.
-        self.held.sort_by_key(|held| held.start);
+        // Close the gaps in place.
         let mut end = 0;
         for held in &mut self.held {
             self.bodies.copy_within(held.range(), end as usize);

@@ -15,10 +15,10 @@ const MISC_LOST_SAMPLES_BPF: u16 = 1 << 15;
 const MMAP2_BUILD_ID_LEN_OFFSET: usize = 32;
 
 pub(crate) enum Record<'a> {
-    Sample(Sample<'a>),
+    Sample(&'a Sample<'a>),
     /// A mapping, a new name or a fork.
     Task {
-        record: EventRecord<'a>,
+        record: Box<EventRecord<'a>>,
         misc: u16,
     },
     Lost(Loss, u64),
@@ -44,13 +44,12 @@ impl<'a> Frame<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// Parses a record of the kernel. Gives `None` if it is malformed.
-    pub(super) fn parse(event: usize, layout: &RecordParseInfo, frame: Frame<'a>) -> Option<Self> {
+    /// Parses a record of the kernel other than a sample. Gives `None` if it is malformed.
+    pub(super) fn parse(layout: &RecordParseInfo, frame: Frame<'a>) -> Option<Self> {
         let Frame { kind, misc, body } = frame;
         let mut fields = Fields::new(body, layout.endian);
 
         Some(match kind {
-            RecordType::SAMPLE => Self::Sample(Sample::parse(event, layout, misc, fields)?),
             // The reader crate would panic on this.
             RecordType::MMAP2
                 if misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0
@@ -59,7 +58,7 @@ impl<'a> Record<'a> {
                 return None
             }
             RecordType::MMAP | RecordType::MMAP2 | RecordType::COMM | RecordType::FORK => {
-                let record = frame.with_layout(layout).parse().ok()?;
+                let record = Box::new(frame.with_layout(layout).parse().ok()?);
                 Self::Task { record, misc }
             }
             RecordType::LOST => {

@@ -68,6 +68,7 @@ impl<'a> Registers<'a> {
 
 impl<'a> Sample<'a> {
     /// Gives `None` if the record is shorter than its event's layout.
+    #[inline]
     pub(super) fn parse(
         event: usize,
         layout: &RecordParseInfo,

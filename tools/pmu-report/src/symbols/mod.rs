@@ -103,8 +103,8 @@ impl<'a> Symbolizer<'a> {
     ) -> Result<Header> {
         recording.read(warnings, |header, record| {
             match record {
-                Record::Sample(sample) => visit(header, self, &sample)?,
-                Record::Task { record, misc } => self.follow(record, misc),
+                Record::Sample(sample) => visit(header, self, sample)?,
+                Record::Task { record, misc } => self.follow(*record, misc),
                 _ => {}
             }
             Ok(())

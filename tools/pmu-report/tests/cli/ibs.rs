@@ -180,7 +180,7 @@ fn figures_of_a_known_workload() {
     let expected = json!({
         "address": "0x100", "samples": 20, "percent": 90.91, "loads": 14, "stores": 3,
         "l1_misses": 10, "l1_miss_percent": 62.5, "l2_miss_percent": 31.25,
-        "l3_misses": 2, "l3_miss_percent": 14.29, "l1_tlb_misses": 1, "l2_tlb_misses": 0,
+        "l3_misses": 2, "l3_miss_percent": 12.5, "l1_tlb_misses": 1, "l2_tlb_misses": 0,
         "latency_mean": 55.0, "latency_p90": 90, "branches": 4, "mispredict_percent": 25.0,
     });
     assert_fields(&op["rows"][0], expected);

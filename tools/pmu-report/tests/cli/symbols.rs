@@ -183,6 +183,13 @@ fn rows_by_function_instruction_library_and_process() {
         op_at(&mut writer, ip);
     }
 
+    let symfs = root.path().to_str().unwrap();
+    let by_name = run(
+        &writer.file(),
+        &["ibs", "--sort", "name", "--format", "csv", "--symfs", symfs],
+    );
+    assert_eq!(by_name.column("function"), ["[unknown]", "cold", "hot"]);
+
     #[rustfmt::skip]
     let cases = [
         ("function", 3, json!({ "function": "hot", "library": "/app", "samples": 3 })),
@@ -191,7 +198,7 @@ fn rows_by_function_instruction_library_and_process() {
         ("process", 2, json!({ "pid": 8, "process": "child", "samples": 4 })),
     ];
     for (by, rows, first) in cases {
-        let args = ["ibs", "--by", by, "--symfs", root.path().to_str().unwrap()];
+        let args = ["ibs", "--by", by, "--symfs", symfs];
         let event = &report(&writer.file(), &args)["events"][0];
         assert_fields(event, json!({ "samples": 5, "unresolved": 1 }));
         assert_eq!(event["rows"].as_array().unwrap().len(), rows);
