@@ -2,11 +2,41 @@
 
 //! The suites that run on x86.
 
+#[path = "../../../models/ibs/abi.rs"]
+mod abi;
+mod bench;
+mod differential;
+mod example;
+mod handover;
+mod model;
+mod periods;
+mod privilege;
+mod race;
+mod replay;
+mod samples;
+mod states;
+mod stock_perf;
+mod stress;
+
 use crate::{ktap::Test, kunit};
 
 pub fn find(name: &str) -> Option<Vec<Test>> {
+    let cases = [periods::tests, privilege::tests, samples::tests, states::tests];
+
     Some(match name {
-        "kunit" => kunit::suite(&[], &["rust_perf"]),
+        "kunit" => kunit::suite(&[model::MODULE], &["rust_perf", "amd_ibs_rust"]),
+        "bench" => bench::tests(),
+        "stress" => stress::tests(),
+        "example" => example::tests(),
+        "ibs-absent" => handover::without_ibs(),
+        "ibs-builtin" => handover::built_in(),
+        "ibs-cases" => cases.iter().flat_map(|tests| tests()).collect(),
+        "ibs-differential" => differential::tests(),
+        "ibs-handover" => handover::tests(),
+        "ibs-perf" => stock_perf::tests(),
+        "ibs-race" => race::tests(),
+        "ibs-recordings" => stock_perf::recordings(),
+        "ibs-replay" => replay::tests(),
         _ => return None,
     })
 }

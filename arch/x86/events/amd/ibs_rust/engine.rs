@@ -1,0 +1,269 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Starting, stopping and servicing a sampler.
+//!
+//! A sampler counts to its period, captures a sample, sets its valid bit and raises an NMI. Then it
+//! pauses until its control register is written again. The NMI can take a while, so it may land
+//! anywhere in [`Engine::stop`] or after it. Three rules deal with that:
+//!
+//! - While `stop` runs, the handler only notes a sample, and `stop` delivers it.
+//! - `stop` delivers a sample that it finds ready, without waiting for the NMI.
+//! - When that NMI may still come, the handler is owed one NMI that has no sample.
+
+use crate::{
+    chip::Chip,
+    open,
+    unit::{
+        Plan,
+        Unit, //
+    }, //
+};
+use core::marker::PhantomData;
+use kernel::{
+    interrupt::LocalInterruptDisabled,
+    perf::{
+        self,
+        nmi,
+        Cpu,
+        Event,
+        Frame,
+        Local,
+        NewEvent,
+        PeriodLimits,
+        Sample, //
+    },
+    prelude::*, //
+};
+
+/// The state of one sampler on one CPU.
+#[derive(Default)]
+pub(crate) struct State {
+    /// A valid bit is news: the hardware is armed, or about to be.
+    running: Local<bool>,
+    /// `stop` is under way.
+    stopping: Local<bool>,
+    /// The handler is delivering a sample, and will re-arm unless the core stops the event.
+    rearm: Local<bool>,
+    /// One NMI without a sample may be ours.
+    owed: Local<bool>,
+    /// The control value of a sample whose NMI landed in `stop`, or 0.
+    noted: Local<u64>,
+}
+
+impl State {
+    fn expect_late_nmi(&self) {
+        // In this order it comes out right wherever the NMI lands.
+        self.owed.set(true);
+        if self.noted.get() != 0 {
+            self.owed.set(false);
+        }
+    }
+
+    /// Returns whether an NMI that brought no sample is ours.
+    #[inline(always)]
+    pub(crate) fn claim_late_nmi(&self) -> bool {
+        self.owed.replace(false)
+    }
+}
+
+/// The driver of the sampler `U`.
+pub(crate) struct Engine<U> {
+    chip: Chip,
+    limits: PeriodLimits,
+    _unit: PhantomData<U>,
+}
+
+impl<U: Unit> Engine<U> {
+    pub(crate) fn new(chip: Chip) -> Self {
+        Self {
+            chip,
+            limits: U::limits(&chip),
+            _unit: PhantomData,
+        }
+    }
+
+    /// Deals with this sampler's share of an NMI. Returns whether it had a sample.
+    #[inline(always)]
+    pub(crate) fn poll(
+        &self,
+        cpu: &Cpu<Self>,
+        frame: &Frame,
+        irqs_off: &LocalInterruptDisabled,
+    ) -> bool {
+        let state = cpu.data();
+        if !state.running.get() {
+            return false;
+        }
+
+        let ctl = U::CTL.read();
+        if ctl & U::VALID == 0 || state.noted.get() != 0 {
+            return false;
+        }
+
+        state.owed.set(false);
+        if state.stopping.get() {
+            state.noted.set(ctl);
+        } else if let Some(event) = cpu.event(0) {
+            state.rearm.set(true);
+            nmi::timed(irqs_off, || self.take_sample(event, state, ctl, frame));
+        }
+        true
+    }
+
+    /// Counts and delivers the sample that `ctl` announces.
+    #[inline(never)] // Other NMIs should not pay for this function's stack frame.
+    fn take_sample(&self, event: &Event<Self>, state: &State, ctl: u64, frame: &Frame) {
+        let plan = event.data();
+
+        event.add_count(U::counted(&self.chip, ctl));
+        let next = event.next_interval(&self.limits);
+
+        if let Some(period) = next.ended {
+            let kept = Sample::with(event, period, frame, |sample| {
+                U::capture(&self.chip, &plan.capture, ctl, sample)
+            });
+            if kept.is_err() {
+                event.account_interrupt();
+            }
+        }
+
+        if state.rearm.replace(false) {
+            if self.chip.caps.disable_bit() {
+                U::CTL2.write(U::DISABLE);
+            }
+            self.enable(plan.ctl | U::interval(&self.chip, next.length, ctl));
+            self.release(plan);
+        }
+        event.update_user_page();
+    }
+
+    /// The first half of arming. It also clears the valid bit.
+    #[inline(always)]
+    fn enable(&self, ctl: u64) {
+        if U::needs_enable_edge(&self.chip) {
+            U::CTL.write(ctl);
+        }
+        U::CTL.write(ctl | U::ENABLE);
+    }
+
+    /// The second half of arming: sets the filters and clears the disable bit.
+    #[inline(always)]
+    fn release(&self, plan: &Plan<U::Capture>) {
+        if self.chip.caps.disable_bit() || plan.ctl2 != 0 {
+            U::CTL2.write(plan.ctl2);
+        }
+    }
+
+    /// Turns off hardware that has no disable bit, and whose control register holds `ctl`.
+    fn clear_enable(&self, ctl: u64) {
+        let ctl = ctl & !U::CLEAR_TO_STOP;
+
+        if self.chip.stops_in_two_steps {
+            U::CTL.write(ctl);
+        }
+        U::CTL.write(ctl & !U::ENABLE);
+    }
+
+    /// Turns the hardware off and returns its last control value. Calls `nmi_possible` before any
+    /// write that could wipe a valid bit whose NMI has yet to come.
+    fn halt(&self, nmi_possible: impl FnOnce()) -> u64 {
+        if self.chip.caps.disable_bit() {
+            U::CTL2.write(U::DISABLE);
+
+            let ctl = U::CTL.read();
+            if ctl & U::VALID != 0 {
+                nmi_possible();
+                U::CTL.write(ctl & !U::VALID);
+            }
+            ctl
+        } else {
+            // A sample that completes between this read and the write leaves no trace but its NMI.
+            let ctl = U::CTL.read();
+
+            nmi_possible();
+            self.clear_enable(ctl);
+            ctl
+        }
+    }
+
+    /// Stops running hardware outside the handler, and accounts for what it had done.
+    fn wind_down(&self, event: &Event<Self>, state: &State) {
+        let last = self.halt(|| state.expect_late_nmi());
+
+        state.running.set(false);
+        // The note is second best: it may date from after the period was cleared.
+        let noted = state.noted.replace(0);
+        let ctl = if noted == 0 || last & U::VALID != 0 {
+            last
+        } else {
+            noted
+        };
+
+        if ctl & U::VALID != 0 {
+            Frame::here(|frame| self.take_sample(event, state, ctl, frame));
+        } else {
+            event.add_count(U::counted(&self.chip, ctl));
+        }
+    }
+}
+
+#[vtable]
+impl<U: Unit> perf::Driver for Engine<U> {
+    type EventData = Plan<U::Capture>;
+    type CpuData = State;
+
+    fn event_init(&self, event: &mut NewEvent<'_, Self>) -> Result<Self::EventData> {
+        let attr = event.attr();
+        let plan = match event.parent() {
+            // It was checked when it was opened, with the privilege of whoever opened it.
+            Some(plan) => *plan,
+            None => {
+                open::check::<U>(&self.chip, &attr)?;
+                U::plan(&self.chip, &attr, event.may_profile_kernel())?
+            }
+        };
+
+        event.set_period(open::first_period::<U>(&self.chip, &attr)?)?;
+        Ok(plan)
+    }
+
+    fn start(&self, event: &Event<Self>, state: &State) {
+        if state.running.get() || state.stopping.get() {
+            return;
+        }
+
+        let plan = event.data();
+        let length = event.next_interval(&self.limits).length;
+        let ctl = plan.ctl | U::interval(&self.chip, length, 0);
+
+        // `running` is set once an old valid bit is gone, and before a new one can appear.
+        if self.chip.caps.disable_bit() {
+            self.enable(ctl);
+            state.running.set(true);
+        } else {
+            self.clear_enable(0);
+            state.running.set(true);
+            self.enable(ctl);
+        }
+        self.release(plan);
+    }
+
+    fn stop(&self, event: &Event<Self>, state: &State) {
+        if state.stopping.replace(true) {
+            return;
+        }
+
+        if state.rearm.replace(false) {
+            // The handler is below us on the stack: it has counted this sample and had its NMI.
+            self.halt(|| ());
+            state.running.set(false);
+        } else if state.running.get() {
+            self.wind_down(event, state);
+        }
+        state.stopping.set(false);
+    }
+
+    fn check_period(&self, _plan: &Self::EventData, period: u64) -> Result {
+        open::check_new_period::<U>(&self.chip, period)
+    }
+}

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `ibs_fetch`: samples instruction fetches.
+
+use crate::{
+    chip::Chip,
+    filter::{
+        Dropped,
+        ModeFilter, //
+    },
+    hw::{
+        Control,
+        Data, //
+    },
+    open,
+    regs::{
+        is_kernel,
+        FetchCtl,
+        FetchCtl2,
+        COUNT_SHIFT,
+        LATENCY_SHIFT, //
+    },
+    unit::{
+        Plan,
+        Unit, //
+    }, //
+};
+use kernel::{
+    perf::{
+        Attr,
+        Config,
+        ConfigField,
+        Driver,
+        PeriodLimits,
+        RawData,
+        Sample,
+        SampleField,
+        Sysfs, //
+    },
+    prelude::*, //
+};
+
+const RAND_EN: ConfigField = ConfigField::new(c"rand_en", Config::Word0, FetchCtl::RANDOMISE_MASK);
+const L3MISSONLY: ConfigField =
+    ConfigField::new(c"l3missonly", Config::Word0, FetchCtl::L3_MISS_ONLY_MASK);
+const FETCHLAT: ConfigField = ConfigField::new(c"fetchlat", Config::Word1, 0x7ff);
+
+const MAX_LATENCY: u16 = 1920;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Capture {
+    /// The hardware filters in steps of 128 cycles, and the driver does the rest.
+    min_latency: u16,
+    mode: ModeFilter,
+    raw: bool,
+    privileged: bool,
+}
+
+pub(crate) enum Fetch {}
+
+impl Unit for Fetch {
+    type Capture = Capture;
+
+    const NAME: &'static CStr = c"ibs_fetch";
+    const CTL: Control = Control::Fetch;
+    const CTL2: Control = Control::Fetch2;
+    const ENABLE: u64 = FetchCtl::ENABLE_MASK;
+    const VALID: u64 = FetchCtl::VALID_MASK;
+    const PERIOD: u64 = FetchCtl::PERIOD_MASK;
+    const CLEAR_TO_STOP: u64 = Self::PERIOD;
+    const DISABLE: u64 = FetchCtl2::DISABLE_MASK;
+
+    fn limits(_chip: &Chip) -> PeriodLimits {
+        PeriodLimits {
+            min: 1 << COUNT_SHIFT,
+            max: Self::period(Self::PERIOD),
+        }
+    }
+
+    fn sysfs(chip: &Chip) -> Result<Sysfs> {
+        let mut sysfs = Sysfs::new();
+
+        sysfs.add_format(&RAND_EN)?;
+        sysfs.add_format(&open::SWFILT)?;
+        if chip.caps.zen4() {
+            sysfs.add_format(&L3MISSONLY)?;
+            sysfs.add_capability(c"zen4_ibs_extensions", c"1")?;
+        }
+        if chip.caps.fetch_latency_filter() {
+            sysfs.add_format(&FETCHLAT)?;
+            sysfs.add_capability(c"fetchlat", c"1")?;
+        }
+        Ok(sysfs)
+    }
+
+    fn settable(chip: &Chip) -> u64 {
+        FetchCtl::from(Self::PERIOD)
+            .with_randomise(true)
+            .with_l3_miss_only(chip.caps.zen4())
+            .into()
+    }
+
+    fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Capture>> {
+        let supported = chip.caps.fetch_latency_filter();
+        let min_latency = open::latency(supported, attr.get(&FETCHLAT), MAX_LATENCY)?;
+        let ctl2 = FetchCtl2::zeroed()
+            .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
+            .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
+            .try_with_min_latency(min_latency >> LATENCY_SHIFT)?;
+
+        Ok(Plan {
+            ctl: attr.word(Config::Word0) & !Self::PERIOD,
+            ctl2: ctl2.into(),
+            capture: Capture {
+                min_latency,
+                mode: ModeFilter::new(attr.exclude),
+                raw: attr.fields.contains(SampleField::Raw),
+                privileged,
+            },
+        })
+    }
+
+    fn needs_enable_edge(chip: &Chip) -> bool {
+        chip.fetch_needs_enable_edge
+    }
+
+    fn period(ctl: u64) -> u64 {
+        FetchCtl::from(ctl).period().get() << COUNT_SHIFT
+    }
+
+    fn counted(_chip: &Chip, ctl: u64) -> u64 {
+        FetchCtl::from(ctl).count().get() << COUNT_SHIFT
+    }
+
+    fn interval(_chip: &Chip, length: u64, _previous: u64) -> u64 {
+        length >> COUNT_SHIFT
+    }
+
+    #[inline(always)]
+    fn capture<D: Driver>(
+        chip: &Chip,
+        capture: &Capture,
+        ctl: u64,
+        sample: Sample<'_, D>,
+    ) -> Result<(), Dropped> {
+        Dropped::when(FetchCtl::from(ctl).latency().get() < capture.min_latency.into())?;
+
+        let ip = Data::FetchAddress.read();
+        Dropped::when(ip == 0 && chip.bogus_zero_fetches)?;
+        capture.mode.check(is_kernel(ip))?;
+
+        let mut raw = RawData::<4>::new(chip.caps.into());
+        let mut sample = sample;
+        if capture.raw {
+            raw.push(ctl);
+            raw.push(ip);
+            raw.push(match capture.privileged {
+                true => Data::FetchPhysical.read(),
+                false => 0,
+            });
+            if chip.caps.fetch_extended() {
+                raw.push(Data::FetchExtended.read());
+            }
+            sample.set_raw(&raw);
+        }
+        sample.submit_exact(ip);
+        Ok(())
+    }
+}
+
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+#[kunit_tests(amd_ibs_rust_fetch)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn count_of_a_real_capture() {
+        let chip = Chip::example(0x10, 0, 0x1f);
+
+        assert_eq!(Fetch::counted(&chip, 0x0017_0003_186a_186a), 100_000);
+    }
+
+    #[test]
+    fn filters_reach_the_second_register() -> Result {
+        let mut attr = Attr::default();
+        attr.config[1] = 300;
+        attr.exclude.kernel = true;
+
+        let ctl2 = |caps| Fetch::plan(&Chip::example(0x1a, 0x50, caps), &attr, true);
+        assert_eq!(ctl2(0x9ffff)?.ctl2, 1 << 5 | 2 << 1);
+        assert_eq!(ctl2(0x81bff)?.ctl2, 0);
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `ibs_op`: samples macro-ops as they execute.
+
+mod capture;
+mod memory;
+mod snapshot;
+
+use crate::{
+    chip::Chip,
+    filter::Dropped,
+    hw::Control,
+    open,
+    regs::{
+        OpCtl,
+        OpCtl2,
+        COUNT_SHIFT,
+        LATENCY_SHIFT, //
+    },
+    unit::{
+        Plan,
+        Unit, //
+    }, //
+};
+use capture::Capture;
+use kernel::{
+    perf::{
+        Attr,
+        Config,
+        ConfigField,
+        Driver,
+        PeriodLimits,
+        Sample,
+        Sysfs, //
+    },
+    prelude::*, //
+};
+
+const CNT_CTL: ConfigField = ConfigField::new(c"cnt_ctl", Config::Word0, OpCtl::COUNT_OPS_MASK);
+const L3MISSONLY: ConfigField =
+    ConfigField::new(c"l3missonly", Config::Word0, OpCtl::L3_MISS_ONLY_MASK);
+const LDLAT: ConfigField = ConfigField::new(c"ldlat", Config::Word1, 0xfff);
+const STRMST: ConfigField = ConfigField::new(c"strmst", Config::Word1, 1 << 12);
+
+const MAX_LATENCY: u16 = 2048;
+
+/// The hardware does not sample at shorter periods.
+const MIN_PERIOD: u32 = 0x90;
+
+pub(crate) enum Op {}
+
+impl Unit for Op {
+    type Capture = Capture;
+
+    const NAME: &'static CStr = c"ibs_op";
+    const CTL: Control = Control::Op;
+    const CTL2: Control = Control::Op2;
+    const ENABLE: u64 = OpCtl::ENABLE_MASK;
+    const VALID: u64 = OpCtl::VALID_MASK;
+    const PERIOD: u64 = OpCtl::PERIOD_LOW_MASK | OpCtl::PERIOD_HIGH_MASK;
+    const CLEAR_TO_STOP: u64 = Self::PERIOD | OpCtl::COUNT_MASK;
+    const DISABLE: u64 = OpCtl2::DISABLE_MASK;
+
+    fn limits(chip: &Chip) -> PeriodLimits {
+        PeriodLimits {
+            min: MIN_PERIOD,
+            max: Self::period(Self::settable(chip)),
+        }
+    }
+
+    fn sysfs(chip: &Chip) -> Result<Sysfs> {
+        let mut sysfs = Sysfs::new();
+
+        sysfs.add_format(&open::SWFILT)?;
+        if chip.caps.op_counting() {
+            sysfs.add_format(&CNT_CTL)?;
+        }
+        if chip.caps.zen4() {
+            sysfs.add_format(&L3MISSONLY)?;
+            sysfs.add_capability(c"zen4_ibs_extensions", c"1")?;
+        }
+        if chip.caps.load_latency_filter() {
+            sysfs.add_format(&LDLAT)?;
+            sysfs.add_capability(c"ldlat", c"1")?;
+        }
+        if chip.caps.dtlb_page_size() {
+            sysfs.add_capability(c"dtlb_pgsize", c"1")?;
+        }
+        if chip.caps.streaming_stores() {
+            sysfs.add_format(&STRMST)?;
+            sysfs.add_capability(c"strmst", c"1")?;
+            sysfs.add_capability(c"rmtsocket", c"1")?;
+        }
+        Ok(sysfs)
+    }
+
+    fn settable(chip: &Chip) -> u64 {
+        let period = match chip.caps.long_op_period() {
+            true => Self::PERIOD,
+            false => OpCtl::PERIOD_LOW_MASK,
+        };
+
+        OpCtl::from(period)
+            .with_count_ops(chip.caps.op_counting())
+            .with_l3_miss_only(chip.caps.zen4())
+            .into()
+    }
+
+    fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Capture>> {
+        let supported = chip.caps.load_latency_filter();
+        let latency = open::latency(supported, attr.get(&LDLAT), MAX_LATENCY)?;
+        let mut ctl = OpCtl::from(attr.word(Config::Word0) & !Self::PERIOD);
+        let ctl2 = OpCtl2::zeroed()
+            .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
+            .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
+            .with_streaming_stores_only(chip.caps.streaming_stores() && attr.get(&STRMST) != 0);
+
+        if latency != 0 {
+            ctl = ctl
+                .with_filter_latency(true)
+                .with_l3_miss_only(ctl.l3_miss_only() || chip.latency_needs_l3_miss)
+                .try_with_min_latency((latency >> LATENCY_SHIFT) - 1)?;
+        }
+
+        Ok(Plan {
+            ctl: ctl.into(),
+            ctl2: ctl2.into(),
+            capture: Capture::new(attr, latency, privileged),
+        })
+    }
+
+    fn period(ctl: u64) -> u64 {
+        OpCtl::from(ctl).period_low().get() << COUNT_SHIFT | ctl & OpCtl::PERIOD_HIGH_MASK
+    }
+
+    fn counted(chip: &Chip, ctl: u64) -> u64 {
+        match OpCtl::from(ctl) {
+            // The count has wrapped by then, and holds jitter.
+            done if done.valid() => Self::period(ctl),
+            running if chip.caps.op_count_access() => running.count().get(),
+            _ => 0,
+        }
+    }
+
+    fn interval(chip: &Chip, length: u64, previous: u64) -> u64 {
+        let period =
+            length >> COUNT_SHIFT & OpCtl::PERIOD_LOW_MASK | length & OpCtl::PERIOD_HIGH_MASK;
+
+        // Counting on from the jitter keeps a loop from always being sampled at the same op.
+        match OpCtl::from(previous).count_ops() && chip.caps.op_count_access() {
+            true => period | previous & OpCtl::JITTER_MASK,
+            false => period,
+        }
+    }
+
+    #[inline(always)]
+    fn capture<D: Driver>(
+        chip: &Chip,
+        capture: &Capture,
+        ctl: u64,
+        sample: Sample<'_, D>,
+    ) -> Result<(), Dropped> {
+        capture.run(chip, ctl, sample)
+    }
+}
+
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+#[kunit_tests(amd_ibs_rust_op)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finished_count_is_the_period() {
+        let chip = Chip::example(0x19, 0x11, 0xbff);
+
+        assert_eq!(Op::counted(&chip, 0x55_0006_186a), 100_000);
+        assert_eq!(Op::counted(&chip, 0x55_0002_186a), 0x55);
+    }
+
+    #[test]
+    fn long_periods_are_split_and_only_op_counting_keeps_jitter() {
+        let chip = Chip::example(0x19, 0x11, 0xbff);
+
+        assert_eq!(Op::limits(&chip).max, 0x7ff_fff0);
+        assert_eq!(Op::interval(&chip, 0x123_4560, 0x2c3_0006_186a), 0x120_3456);
+        assert_eq!(Op::interval(&chip, 0x90, 0x9e_009e_8968), 0x1e_0000_0009);
+    }
+
+    #[test]
+    fn zen5_filters_latency_among_l3_misses() -> Result {
+        let mut attr = Attr::default();
+        attr.config[1] = 256;
+
+        let plan = |model| Op::plan(&Chip::example(0x1a, model, 0x81bff), &attr, true);
+        assert_eq!(plan(0x02)?.ctl, 1 << 63 | 1 << 59 | 1 << 16);
+        assert_eq!(plan(0x50)?.ctl, 1 << 63 | 1 << 59);
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Decodes an op's memory access. Nothing here touches the hardware.
+
+use crate::{
+    chip::Chip,
+    regs::{
+        OpData2,
+        OpData3, //
+    }, //
+};
+use kernel::perf::mem::{
+    DataSource,
+    Level,
+    Operation,
+    Snoop,
+    Tlb, //
+};
+
+/// What a source code in OP_DATA2 stands for.
+#[derive(Clone, Copy)]
+struct Origin {
+    /// Indexed by [`OpData2::remote_node`].
+    level: [Level; 2],
+    /// Whether [`OpData2::owned`] applies.
+    has_line_state: bool,
+}
+
+impl Origin {
+    const UNKNOWN: Self = Self::memory(Level::Unknown, Level::Unknown);
+    const RAM: Self = Self::memory(Level::Ram, Level::RemoteRam);
+    const IO: Self = Self::memory(Level::Io, Level::Io);
+
+    const fn memory(local: Level, remote: Level) -> Self {
+        Self {
+            level: [local, remote],
+            has_line_state: false,
+        }
+    }
+
+    const fn cache(level: Level, has_line_state: bool) -> Self {
+        Self {
+            level: [level; 2],
+            has_line_state,
+        }
+    }
+
+    #[inline(always)]
+    fn of(chip: &Chip, data2: OpData2) -> &'static Self {
+        let low = data2.source_low().get();
+        let origin = match chip.caps.zen4() {
+            true => SINCE_ZEN4.get((data2.source_high().get() << 3 | low) as usize),
+            false => BEFORE_ZEN4.get(low as usize),
+        };
+
+        origin.unwrap_or(&Self::UNKNOWN)
+    }
+}
+
+static BEFORE_ZEN4: [Origin; 8] = [
+    Origin::UNKNOWN,
+    Origin::UNKNOWN,
+    Origin::cache(Level::NodeCache, true),
+    Origin::RAM,
+    Origin::cache(Level::FarCache, false),
+    Origin::UNKNOWN,
+    Origin::UNKNOWN,
+    Origin::IO,
+];
+
+static SINCE_ZEN4: [Origin; 9] = [
+    Origin::UNKNOWN,
+    Origin::cache(Level::L3, true),
+    Origin::cache(Level::NearCache, true),
+    Origin::RAM,
+    Origin::UNKNOWN,
+    Origin::cache(Level::FarCache, true),
+    Origin::memory(Level::Persistent, Level::RemotePersistent),
+    Origin::IO,
+    Origin::memory(Level::Cxl, Level::RemoteCxl),
+];
+
+/// An op that both loads and stores counts as a load.
+#[inline(always)]
+pub(super) fn operation(access: OpData3) -> Option<Operation> {
+    match (access.load(), access.store()) {
+        (true, _) => Some(Operation::Load),
+        (false, true) => Some(Operation::Store),
+        (false, false) => None,
+    }
+}
+
+#[inline(always)]
+fn tlb(chip: &Chip, access: OpData3) -> Tlb {
+    if !access.address_valid() || (chip.caps.dtlb_page_size() && !access.physical_valid()) {
+        Tlb::Unknown
+    } else if !access.l1_tlb_miss() {
+        Tlb::L1Hit
+    } else if !access.l2_tlb_miss() {
+        Tlb::L2Hit
+    } else {
+        Tlb::L2Miss
+    }
+}
+
+/// Describes an access. Calls `read_data2` only if the answer depends on it.
+#[inline(always)]
+pub(super) fn source(
+    chip: &Chip,
+    operation: Operation,
+    access: OpData3,
+    read_data2: impl FnOnce() -> OpData2,
+) -> DataSource {
+    let load = operation == Operation::Load;
+    let garbled = chip.unreliable_sources && (access.software_prefetch() || access.joined_miss());
+    let core_cache = match (access.l1_miss(), access.l2_miss() || garbled) {
+        (false, _) => Some(Level::L1),
+        (true, false) => Some(Level::L2),
+        (true, true) => None,
+    };
+
+    let wanted = access.uncached() || (load && core_cache.is_none());
+    let data2 = if wanted && !garbled { read_data2() } else { 0.into() };
+    let origin = Origin::of(chip, data2);
+    let beyond_core = origin.level[usize::from(data2.remote_node())];
+
+    let level = match core_cache {
+        _ if access.uncached() && beyond_core != Level::Io => Level::Uncached,
+        Some(cache) => cache,
+        None if load && beyond_core != Level::Unknown => beyond_core,
+        None if access.joined_miss() => Level::FillBuffer,
+        None => Level::Unknown,
+    };
+    let modified = load && origin.has_line_state && chip.reports_line_state && !data2.owned();
+
+    DataSource {
+        operation,
+        level,
+        snoop: match modified {
+            true => Snoop::HitModified,
+            false => Snoop::Unknown,
+        },
+        tlb: tlb(chip, access),
+        locked: access.locked(),
+    }
+}
+
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+#[kernel::macros::kunit_tests(amd_ibs_rust_memory)]
+mod tests {
+    use super::*;
+
+    fn load(chip: Chip, data2: u64, data3: u64) -> DataSource {
+        source(&chip, Operation::Load, data3.into(), || data2.into())
+    }
+
+    fn zen4() -> Chip {
+        Chip::example(0x19, 0x11, 0xbff)
+    }
+
+    /// The capture in perf-amd-ibs.txt: a store, which cannot use OP_DATA2.
+    #[test]
+    fn store_past_l2_has_no_known_level() {
+        let access = 0x3196_0092.into();
+        let store = source(&zen4(), Operation::Store, access, || 0x13.into());
+
+        assert_eq!(operation(access), Some(Operation::Store));
+        assert_eq!(store.level, Level::Unknown);
+        assert_eq!(store.tlb, Tlb::L1Hit);
+    }
+
+    #[test]
+    fn source_codes_changed_with_zen4() {
+        let zen2 = Chip::example(0x17, 0x31, 0x3ff);
+
+        assert_eq!(load(zen2, 2, 0x10_0081).level, Level::NodeCache);
+        assert_eq!(load(zen4(), 2, 0x10_0081).level, Level::NearCache);
+        assert_eq!(load(zen4(), 0x13, 0x10_0081).level, Level::RemoteRam);
+        assert_eq!(load(zen4(), 0x40, 0x10_0081).level, Level::Cxl);
+        assert_eq!(load(zen4(), 0xc7, 0x10_0081).level, Level::Unknown);
+    }
+
+    #[test]
+    fn stale_source_is_ignored_on_a_hit() {
+        assert_eq!(load(zen4(), 1, 0x01).level, Level::L1);
+        assert_eq!(load(zen4(), 1, 0x81).snoop, Snoop::Unknown);
+        assert_eq!(load(zen4(), 1, 0x10_0081).snoop, Snoop::HitModified);
+    }
+
+    #[test]
+    fn erratum_1293_distrusts_joined_misses() {
+        let zen3 = Chip::example(0x19, 0x01, 0x3ff);
+
+        assert_eq!(load(zen3, 3, 0x1_0081).level, Level::FillBuffer);
+        assert_eq!(load(zen4(), 3, 0x1_0081).level, Level::L2);
+    }
+}

@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Macros and inline functions that Rust cannot call. */
+
+#include <linux/perf_event.h>
+
+#include <asm/cpufeature.h>
+#include <asm/msr.h>
+
+#include "shims.h"
+
+void amd_ibs_identify(struct amd_ibs_cpu_id *id)
+{
+	id->caps = get_ibs_caps();
+	id->family = boot_cpu_data.x86;
+	id->model = boot_cpu_data.x86_model;
+	id->zen5 = cpu_feature_enabled(X86_FEATURE_ZEN5);
+}
+
+u64 amd_ibs_read_msr(u32 msr)
+{
+	u64 value;
+
+	rdmsrq(msr, value);
+	return value;
+}
+
+void amd_ibs_write_msr(u32 msr, u64 value)
+{
+	wrmsrq(msr, value);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The C functions that hw.rs declares and calls. */
+#ifndef _AMD_IBS_RUST_SHIMS_H
+#define _AMD_IBS_RUST_SHIMS_H
+
+#include <linux/types.h>
+
+struct amd_ibs_cpu_id {
+	u32 caps;
+	u8 family;
+	u8 model;
+	bool zen5;
+};
+
+void amd_ibs_identify(struct amd_ibs_cpu_id *id);
+u64 amd_ibs_read_msr(u32 msr);
+void amd_ibs_write_msr(u32 msr, u64 value);
+
+int amd_ibs_hand_over(void);
+void amd_ibs_forward_precise_to(int type);
+void amd_ibs_hand_back(void);
+
+#endif /* _AMD_IBS_RUST_SHIMS_H */

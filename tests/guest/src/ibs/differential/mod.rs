@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The same events and the same register values under the C and the Rust driver.
+
+mod play;
+pub mod scenario;
+
+use super::model::{cap, has, status, under_both, Unit};
+use crate::{
+    ktap::{note, Test},
+    perf::{field, flag},
+    system::sysfs_snapshot,
+    tests,
+};
+use play::{play, Trace};
+use scenario::{Dice, Scenario};
+use std::collections::HashSet;
+
+const SCENARIOS: usize = 800;
+
+/// How often each intended difference changed what C gave.
+#[derive(Debug, Default)]
+struct Differences {
+    third_weight: usize,
+    stale_kernel_address: usize,
+    counted_again: usize,
+}
+
+impl Differences {
+    /// Turns what C did into exactly what Rust has to do.
+    fn apply(&mut self, scenario: &Scenario, trace: &mut Trace) {
+        let is_op = scenario.unit == Unit::Op;
+        let hides_kernel = is_op && scenario.attr.flags & flag::EXCLUDE_KERNEL != 0;
+
+        for sample in &mut trace.samples {
+            if scenario.attr.sample_type & field::WEIGHT_STRUCT != 0 && sample.weight >> 48 != 0 {
+                sample.weight &= (1 << 48) - 1;
+                self.third_weight += 1;
+            }
+            if hides_kernel && scenario.attr.sample_type & field::RAW != 0 {
+                self.scrub(&sample.raw_words(), &mut sample.raw);
+            }
+        }
+
+        if let Some(count) = &mut trace.count_of_last_sample {
+            // `Rig::sample` leaves 0x55 in the op count.
+            let again = if is_op { 0x55 } else { *count / 2 };
+
+            *count -= again;
+            if scenario.attr.sample_type & field::READ != 0 {
+                trace.samples.last_mut().unwrap().count -= again;
+            }
+            self.counted_again += 1;
+        }
+    }
+
+    fn scrub(&mut self, words: &[u64], raw: &mut [u8]) {
+        let bit = |word: usize, bit: u32| words[word] >> bit & 1 != 0;
+        let invalid = [
+            (1, bit(2, 38)),
+            (5, !bit(4, 17)),
+            (7, !bit(2, 37) && has(cap::BRANCH_TARGET)),
+        ];
+
+        for (word, _) in invalid.iter().filter(|&&(word, invalid)| invalid && bit(word, 63)) {
+            raw[4 + 8 * word..][..8].fill(0);
+            self.stale_kernel_address += 1;
+        }
+    }
+}
+
+#[track_caller]
+fn compare<T: PartialEq + std::fmt::Debug>(what: &str, c: &[T], rust: &[T], scenario: &Scenario) {
+    let Scenario {
+        unit, attr, owner, ..
+    } = scenario;
+
+    for index in 0..c.len().max(rust.len()) {
+        let (c, rust) = (c.get(index), rust.get(index));
+        assert!(
+            c == rust,
+            "{what} {index} of {unit:?}, {owner:?}, {attr:x?}\nC:    {c:x?}\nRust: {rust:x?}"
+        );
+    }
+}
+
+fn drivers_agree() {
+    let mut dice = Dice(fastrand::Rng::with_seed(status().family_and_model));
+    let scenarios: Vec<_> = (0..SCENARIOS).map(|_| dice.scenario()).collect();
+    let [c, rust] = under_both(|rig| {
+        let traces: Vec<_> = scenarios.iter().map(|s| play(rig, s)).collect();
+        let samples: usize = traces.iter().map(|trace| trace.samples.len()).sum();
+
+        assert!(rig.seen() >= samples as u64);
+        traces
+    });
+    let mut differences = Differences::default();
+
+    for ((scenario, mut c), rust) in scenarios.iter().zip(c).zip(&rust) {
+        differences.apply(scenario, &mut c);
+        compare("result", &c.results, &rust.results, scenario);
+        compare("writes of step", &c.writes, &rust.writes, scenario);
+        compare("sample", &c.samples, &rust.samples, scenario);
+        compare("count", &c.counts, &rust.counts, scenario);
+        compare("trace", &[&c], &[rust], scenario);
+        assert_eq!(rust.unclaimed_nmis, 0);
+    }
+
+    let samples: usize = rust.iter().map(|trace| trace.samples.len()).sum();
+    let refused = rust.iter().filter(|t| t.results[0].is_err()).count();
+    let attrs: HashSet<_> = scenarios.iter().map(|s| format!("{:?}", s.attr)).collect();
+    let attrs = attrs.len();
+
+    note(format!("{samples} samples, {attrs} attribute sets, {refused} refused"));
+    note(format!("{differences:?}"));
+    assert!(samples >= 12_500 && attrs >= 625 && refused > 0);
+    assert!(differences.stale_kernel_address > 0 && differences.counted_again > 0);
+}
+
+fn sysfs_is_identical() {
+    let [c, rust] = under_both(|_| Unit::BOTH.map(|unit| sysfs_snapshot(unit.pmu())));
+
+    assert!(c[1].keys().any(|path| path.ends_with("format/swfilt")));
+    assert_eq!(c, rust);
+}
+
+pub fn tests() -> Vec<Test> {
+    tests![sysfs_is_identical, drivers_agree]
+}

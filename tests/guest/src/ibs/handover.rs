@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Loading and unloading the module.
+
+use super::model::{status, Driver, Rig, Unit, MODULE, USER_IP};
+use crate::{
+    ktap::{note, Test},
+    perf::{field, Event},
+    stress::{self, with_failed_allocation},
+    system::{self, sh, sysfs_snapshot, wait_until, Module},
+    tests,
+};
+use std::{path::Path, time::Duration};
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        loading_is_refused_while_events_are_open,
+        unloading_is_refused_while_events_are_open,
+        case_04_each_step_of_loading_can_fail,
+        hundred_rounds_change_nothing,
+    ]
+}
+
+pub fn without_ibs() -> Vec<Test> {
+    tests![loading_fails_with_one_log_line]
+}
+
+pub fn built_in() -> Vec<Test> {
+    tests![built_in_driver_serves_from_boot]
+}
+
+/// Samples a busy loop with both PMUs.
+fn record() -> u64 {
+    let events = Unit::BOTH.map(|unit| Event::on_thread(&unit.attr(100_000, field::IP), -1));
+    let mut samples = [0; 2];
+
+    assert!(wait_until(|| {
+        system::spin(Duration::from_millis(2));
+        samples = [0, 1].map(|index| samples[index] + events[index].samples().len() as u64);
+        !samples.contains(&0)
+    }));
+    samples.iter().sum()
+}
+
+fn assert_serving(driver: Driver) {
+    let rig = Rig::free(driver);
+
+    assert!(record() <= rig.seen());
+}
+
+fn sysfs() -> impl PartialEq + std::fmt::Debug {
+    Unit::BOTH.map(|unit| sysfs_snapshot(unit.pmu()))
+}
+
+fn loading_is_refused_while_events_are_open() {
+    for unit in Unit::BOTH {
+        let (rig, before) = (Rig::manual(Driver::C), sysfs());
+        let event = rig.open(&unit.attr(0x1000, field::IP));
+
+        assert_eq!(Module::try_load(MODULE).err(), Some(libc::EBUSY));
+        assert_eq!(sysfs(), before);
+        rig.sample(unit, unit.at(USER_IP));
+        assert_eq!(event.samples().len(), 1);
+    }
+}
+
+fn unloading_is_refused_while_events_are_open() {
+    let module = Module::load(MODULE);
+    let _event = Event::on_thread(&Unit::Op.attr(100_000, field::IP), -1);
+
+    assert_eq!(module.try_unload(), Err(libc::EWOULDBLOCK));
+}
+
+/// Fails the first allocation of loading, then the second, and so on.
+fn case_04_each_step_of_loading_can_fail() {
+    let (file, before) = (Module::file(MODULE), sysfs());
+    let mut failures = 0;
+
+    stress::prepare_failures();
+    for nth in 1.. {
+        let (loaded, injected) = with_failed_allocation(nth, || Module::load_file(MODULE, &file));
+
+        failures += usize::from(loaded.is_err());
+        drop(loaded);
+        assert!(!Path::new("/sys/module").join(MODULE).exists());
+        assert_eq!(sysfs(), before, "allocation {nth}");
+        assert_serving(Driver::C);
+        if !injected {
+            break;
+        }
+    }
+
+    note(format!("{failures} failed loads"));
+    assert!(failures > 20);
+    assert_serving(Driver::Rust);
+}
+
+fn hundred_rounds_change_nothing() {
+    let before = sysfs();
+
+    for _ in 0..100 {
+        assert_serving(Driver::Rust);
+        assert_eq!(sysfs(), before);
+        assert_serving(Driver::C);
+    }
+}
+
+fn loading_fails_with_one_log_line() {
+    assert_eq!(Module::try_load(MODULE).err(), Some(libc::ENODEV));
+    assert_eq!(
+        sh("dmesg | grep amd_ibs_rust"),
+        "amd_ibs_rust: this processor has no usable Instruction-Based Sampling\n"
+    );
+}
+
+fn built_in_driver_serves_from_boot() {
+    assert!(!sh("cat /proc/modules").contains(MODULE));
+    assert!(record() <= status().seen_by_rust);
+    assert_eq!(status().seen_by_c, 0);
+    assert!(sh("perf record -e cycles:pp workload 90; perf script -F ip").lines().count() > 0);
+}

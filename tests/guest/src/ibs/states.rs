@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Starting, stopping, dropping and throttling.
+
+use super::{
+    abi::{action, reg, Registers},
+    model::{cap, has, status, tests_where, under_both, Driver, Rig, Unit, USER_IP},
+};
+use crate::{
+    ktap::Test,
+    perf::{field, flag, Attr, Event, Record},
+    system::{self, wait_until},
+};
+
+pub fn tests() -> Vec<Test> {
+    tests_where![
+        case_01_nmi_after_enable_is_cleared if !has(cap::DISABLE),
+        case_09_stale_valid_bit_makes_no_sample,
+        case_10_zero_fetch_address if status().family_and_model == 0x1901,
+        case_10_load_latency_threshold if has(cap::LDLAT),
+        case_10_fetch_latency_threshold if has(cap::FETCHLAT),
+        lost_nmi_is_made_up_for_at_stop,
+        one_event_of_a_kind_to_a_group_and_a_cpu,
+    ]
+}
+
+/// Checks that the NMI for `registers` is claimed and gives no sample, that the sampler is armed
+/// again, and that enough such NMIs get the event throttled and then released.
+pub fn assert_dropped_and_accounted(rig: &Rig, unit: Unit, attr: Attr, registers: Registers) {
+    let set_rate = |rate| {
+        system::sysctl("kernel.perf_cpu_time_max_percent", 25);
+        system::sysctl("kernel.perf_event_max_sample_rate", rate);
+        system::sysctl("kernel.perf_cpu_time_max_percent", 0);
+    };
+    let unclaimed = status().unclaimed;
+    let event = rig.open(&attr);
+
+    assert!(rig.sample(unit, registers));
+    assert!(rig.enabled(unit));
+    assert_eq!(event.records(), []);
+
+    set_rate(1);
+    assert!(rig.sample(unit, registers));
+    set_rate(100_000);
+    assert!(wait_until(|| rig.enabled(unit)));
+    assert_eq!(event.records(), [Record::Throttle, Record::Unthrottle]);
+    assert_eq!(status().unclaimed, unclaimed);
+}
+
+fn case_01_nmi_after_enable_is_cleared() {
+    // After the read and the write, of which family 10h takes two.
+    let cleared = if status().family_and_model >> 8 == 0x10 { 6 } else { 4 };
+    let unit = Unit::Fetch;
+
+    let [c, rust] = under_both(|rig| {
+        let event = rig.open(&unit.attr(0x1000, field::IP));
+        let unclaimed = status().unclaimed;
+
+        assert!(rig.request(unit, action::SAMPLE_SILENTLY, 0, 0));
+        rig.request(unit, action::NMI, 0, cleared);
+        event.disable();
+        assert_eq!(status().unclaimed, unclaimed);
+
+        let (left_on, swallowed) = (rig.enabled(unit), rig.foreign_nmi_is_claimed());
+        let outcome = (event.samples().len(), event.count(), left_on, swallowed);
+        // Turns off what C left on, in the way that erratum 420 wants.
+        if left_on && cleared == 4 {
+            event.enable();
+        }
+        outcome
+    });
+
+    assert_eq!(rust, (1, 0x1000, false, false));
+    assert_eq!(c, (1, 0x2000, true, true));
+}
+
+fn case_09_stale_valid_bit_makes_no_sample() {
+    under_both(|rig| {
+        let fetch = rig.open(&Unit::Fetch.attr(0x1000, field::IP));
+
+        // Up to the point just before the enable write.
+        for when in 1..=3 {
+            let op = rig.open(&Unit::Op.attr(0x1000, field::IP).with_flags(flag::DISABLED));
+
+            rig.request(Unit::Op, action::STALE_VALID, 0, 0);
+            rig.log_length();
+            rig.request(Unit::Fetch, action::SAMPLE, 0, when);
+            op.enable();
+
+            assert_eq!(Unit::Op.periods_armed(&rig.log()), [0x1000]);
+            assert_eq!((op.samples().len(), op.count()), (0, 0));
+            assert_eq!(fetch.samples().len(), 1);
+        }
+    });
+}
+
+fn case_10_zero_fetch_address() {
+    under_both(|rig| {
+        let attr = Unit::Fetch.attr(0x1000, field::IP);
+
+        assert_dropped_and_accounted(rig, Unit::Fetch, attr, Unit::Fetch.at(0));
+    });
+}
+
+/// With a threshold of 128 cycles, `slowest_dropped` is dropped and one cycle more is kept.
+fn check_threshold(unit: Unit, slowest_dropped: u64, register: usize, bits: u64) {
+    let with_latency = |cycles: u64| {
+        let mut registers = unit.at(USER_IP);
+        registers[register] = cycles << 32 | bits;
+        registers
+    };
+
+    under_both(|rig| {
+        let mut attr = unit.attr(0x1000, field::IP);
+        attr.config1 = 128;
+        assert_dropped_and_accounted(rig, unit, attr, with_latency(slowest_dropped));
+
+        let event = rig.open(&attr);
+        rig.sample(unit, with_latency(slowest_dropped + 1));
+        assert_eq!(event.samples().len(), 1);
+    });
+}
+
+fn case_10_load_latency_threshold() {
+    check_threshold(Unit::Op, 128, reg::DATA3, 0x81);
+}
+
+fn case_10_fetch_latency_threshold() {
+    check_threshold(Unit::Fetch, 127, reg::CTL, 0);
+}
+
+/// Erratum 1285, or an NMI that is simply later than `stop`.
+fn lost_nmi_is_made_up_for_at_stop() {
+    under_both(|rig| {
+        let event = rig.open(&Unit::Op.attr(0x1000, field::IP | field::CALLCHAIN));
+
+        rig.request(Unit::Op, action::SAMPLE_SILENTLY, 0, 0);
+        event.disable();
+
+        let addresses: Vec<_> = event.samples().iter().map(|sample| sample.ip).collect();
+        match rig.driver {
+            Driver::Rust => assert_eq!((addresses, event.count()), (vec![USER_IP], 0x1000)),
+            Driver::C => assert_eq!((addresses, event.count()), (vec![], 0)),
+        }
+        assert!(rig.foreign_nmi_is_claimed());
+    });
+}
+
+fn one_event_of_a_kind_to_a_group_and_a_cpu() {
+    under_both(|rig| {
+        let attr = Unit::Op.attr(0x1000, field::IP);
+        let clock = Event::open(&Attr::new("software", 0, 0), -1, 0, None).unwrap();
+        let first = Event::open(&attr, -1, 0, Some(&clock)).unwrap();
+        let first = first.mapped(4096).unwrap();
+
+        assert_eq!(Event::open(&attr, -1, 0, Some(&clock)).err(), Some(libc::EINVAL));
+
+        // Two events take turns, and each sample goes to one of them.
+        let second = rig.open(&attr);
+        let (mut made, mut got) = (0, [0, 0]);
+        assert!(wait_until(|| {
+            made += usize::from(rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
+            got = [got[0] + first.samples().len(), got[1] + second.samples().len()];
+            !got.contains(&0)
+        }));
+        assert_eq!(got[0] + got[1], made);
+    });
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The unmodified perf tool on the Rust driver.
+
+use super::model::{status, Driver, Rig, Unit};
+use crate::{
+    ktap::Test,
+    perf::{field, Event},
+    system::{self, sh, wait_until},
+    tests,
+};
+use std::time::Duration;
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        record_report_and_script,
+        record_as_an_ordinary_user,
+        call_graphs,
+        top,
+        mem_and_c2c,
+        mem_and_c2c_as_an_ordinary_user,
+        perf_test_swfilt,
+        perf_test_via_core_pmu,
+        case_19_precise_cycles_go_to_ibs_op,
+        case_20_sampling_resumes_after_hotplug,
+    ]
+}
+
+pub fn recordings() -> Vec<Test> {
+    tests![raw_recordings_with_their_dumps]
+}
+
+/// Runs `command` and checks that the Rust driver took samples meanwhile.
+#[track_caller]
+fn with_rust(command: &str) -> String {
+    let rig = Rig::free(Driver::Rust);
+    let output = sh(&format!("rm -f perf.data*; {command}"));
+
+    assert!(rig.seen() > 0, "no samples: {output}");
+    output
+}
+
+#[track_caller]
+fn assert_mentions(output: &str, words: &[&str]) {
+    for word in words {
+        assert!(output.contains(word), "no {word} in:\n{output}");
+    }
+}
+
+fn as_user(command: &str) -> String {
+    format!("su user -c '{command}'")
+}
+
+fn record_report_and_script() {
+    for unit in Unit::BOTH {
+        let record = format!("perf record -e {}// -c 200000 workload 450", unit.pmu());
+
+        let report = with_rust(&format!("{record}; perf report --stdio"));
+        assert_mentions(&report, &["pointer_chase", "mispredict", "[k] "]);
+        assert_mentions(&sh("perf script"), &[unit.pmu(), "pointer_chase"]);
+    }
+}
+
+fn record_as_an_ordinary_user() {
+    let script = "perf record -e ibs_op/swfilt/u workload 450 && perf report --stdio";
+    let report = with_rust(&as_user(script));
+
+    assert_mentions(&report, &["pointer_chase", "mispredict"]);
+    assert!(!report.contains("[k] "), "{report}");
+    assert_mentions(&sh(&as_user("perf script")), &["pointer_chase"]);
+}
+
+fn call_graphs() {
+    let record = "perf record -e ibs_op// -c 1000000 --call-graph";
+
+    let chains = with_rust(&format!("{record} fp workload 300; perf script"));
+    assert_mentions(&chains, &["do_syscall_64"]);
+    let dump = with_rust(&format!("{record} dwarf,512 workload 150; perf report -D"));
+    assert_mentions(&dump, &["... user regs: mask", "... ustack: size 512"]);
+}
+
+fn top() {
+    // It stops at the first key, so it gets one only once it has shown the workload.
+    let top = |options| {
+        format!(
+            "workload 90000 & rm -f top; \
+             (until grep -qs pointer_chase top; do sleep 0.2; done; echo q) | \
+             timeout 60 perf top --stdio -d 1 {options} >top; kill $!; cat top; rm top"
+        )
+    };
+
+    assert_mentions(&with_rust(&top("-e ibs_op// -c 500000")), &["pointer_chase"]);
+    let own_process = top("-e ibs_op/swfilt/u -c 500000 -p $!");
+    assert_mentions(&with_rust(&as_user(&own_process)), &["pointer_chase"]);
+}
+
+const MEM: &str = "perf mem record workload 450 && perf mem report --stdio";
+const C2C: &str = "perf c2c record workload 450 && perf c2c report --stdio";
+
+fn check_mem_and_c2c(run: impl Fn(&str) -> String) {
+    assert_mentions(&run(MEM), &["L1 hit", "L2 hit", "RAM hit", "pointer_chase"]);
+    assert_mentions(&run(C2C), &["Shared Cache Line Distribution Pareto", "workload"]);
+}
+
+fn mem_and_c2c() {
+    check_mem_and_c2c(with_rust);
+}
+
+/// On AMD both tools sample whole CPUs and the kernel, which takes this setting.
+fn mem_and_c2c_as_an_ordinary_user() {
+    system::sysctl("kernel.perf_event_paranoid", 0);
+    check_mem_and_c2c(|command| with_rust(&as_user(command)));
+    system::sysctl("kernel.perf_event_paranoid", 2);
+}
+
+fn perf_test_swfilt() {
+    let output = with_rust("bash /bin/amd-ibs-swfilt.sh");
+
+    assert_mentions(&output, &["check number of samples with swfilt"]);
+    assert!(!output.contains("[SKIP]"), "{output}");
+}
+
+/// perf's test only opens the events, so each that it expects to work also records here.
+fn perf_test_via_core_pmu() {
+    let verdict = with_rust(
+        "perf test 'AMD IBS via core pmu' 2>&1; perf record -q -e cycles:p workload 30",
+    );
+    assert!(verdict.lines().any(|line| line.ends_with(": Ok")), "{verdict}");
+
+    for event in ["r076:p", "r0c1:p"] {
+        let script = format!("perf record -e {event} workload 300; perf script");
+        assert_mentions(&with_rust(&script), &["pointer_chase"]);
+    }
+}
+
+fn case_19_precise_cycles_go_to_ibs_op() {
+    for driver in [Driver::C, Driver::Rust, Driver::C] {
+        let (rig, before) = (Rig::free(driver), status().made);
+        let commands = sh("perf record -e cycles:pp ls -lR /sys/bus >/dev/null; perf script -F comm");
+        let made = [0, 1].map(|unit| status().made[unit] - before[unit]);
+
+        assert!(commands.lines().any(|command| command.trim() == "ls"));
+        assert!(commands.lines().all(|c| ["ls", "perf-exec"].contains(&c.trim())));
+        assert!(made[Unit::Fetch as usize] == 0 && rig.seen() > 0, "{made:?}");
+    }
+}
+
+fn case_20_sampling_resumes_after_hotplug() {
+    let rig = Rig::free(Driver::Rust);
+    let attr = Unit::Op.attr(200_000, field::CPU);
+    let samples_cpu_1 = |event: &Event| {
+        system::pin(1);
+        event.samples();
+        wait_until(|| {
+            system::spin(Duration::from_millis(5));
+            event.samples().iter().any(|sample| sample.cpu == 1)
+        })
+    };
+    let of_cpu = || Event::open(&attr, -1, 1, None).unwrap().mapped(1 << 16).unwrap();
+    let replug = || [false, true].map(|online| system::set_online(1, online).unwrap());
+
+    let of_task = Event::on_thread(&attr, -1);
+    assert!(samples_cpu_1(&of_task));
+    replug();
+    assert!(samples_cpu_1(&of_task));
+    drop(of_task);
+
+    // The core ends the events of a CPU that goes offline, so it takes a new one.
+    let ended = of_cpu();
+    assert!(samples_cpu_1(&ended));
+    replug();
+    assert!(samples_cpu_1(&of_cpu()));
+    assert!(rig.seen() > 0);
+}
+
+/// The runner hands these to pmu-report's tests.
+fn raw_recordings_with_their_dumps() {
+    for pmu in Unit::BOTH.map(Unit::pmu) {
+        with_rust(&format!(
+            "cd /out; perf record -e {pmu}// -c 200000 -R -o {pmu}.data workload 150; \
+             perf report -D -i {pmu}.data >{pmu}.dump; grep -q '^{pmu}_ctl:' {pmu}.dump"
+        ));
+    }
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Connects the IBS model to CPUID, the APIC, the NMI chain and a timer on each CPU. */
+
+#include <linux/file.h>
+#include <linux/hrtimer.h>
+#include <linux/init.h>
+#include <linux/irq_work.h>
+#include <linux/perf_event.h>
+
+#include <asm/irq_regs.h>
+#include <asm/nmi.h>
+
+#include "hooks.h"
+
+/* In ibs_model.rs. The first two return false for a register that is not modelled. */
+bool ibs_model_read(u32 msr, bool by_rust, u64 *value);
+bool ibs_model_write(u32 msr, u64 value);
+void ibs_model_tick(u64 ip, u64 sp);
+u64 ibs_model_next_tick(void);
+bool ibs_model_unclaimed_nmi(void);
+
+/* For glue.rs. */
+u32 ibs_model_caps(void);
+u32 ibs_model_family_and_model(void);
+bool ibs_model_in_nmi(void);
+void ibs_model_raise_nmi(unsigned int cpu);
+void ibs_model_reschedule(void);
+void ibs_model_restart_in_overflow(unsigned int fd, u64 period);
+
+static u32 caps __ro_after_init;
+static DEFINE_PER_CPU(struct hrtimer, timer);
+static DEFINE_PER_CPU(unsigned long, nmi_count);
+
+static int __init parse_caps(char *text)
+{
+	int ret = kstrtou32(text, 0, &caps);
+
+	if (caps)
+		setup_force_cpu_cap(X86_FEATURE_IBS);
+
+	/* QEMU's APIC timer runs at 1 GHz. Calibrating it fails when the host is busy. */
+	lapic_timer_period = NSEC_PER_SEC / HZ;
+	return ret;
+}
+early_param("ibs_model", parse_caps);
+
+u32 ibs_model_caps(void)
+{
+	return caps;
+}
+
+u32 ibs_model_family_and_model(void)
+{
+	return boot_cpu_data.x86 << 8 | boot_cpu_data.x86_model;
+}
+
+bool ibs_model_in_nmi(void)
+{
+	return in_nmi();
+}
+
+u32 ibs_model_cpuid_eax(u32 leaf)
+{
+	if (leaf == IBS_CPUID_FEATURES)
+		return caps;
+	return leaf == 0x80000000 ? IBS_CPUID_FEATURES : (cpuid_eax)(leaf);
+}
+
+static u64 read_msr(u32 msr, bool by_rust)
+{
+	u64 value;
+
+	guard(preempt)();
+	return ibs_model_read(msr, by_rust, &value) ? value : native_read_msr(msr);
+}
+
+u64 ibs_model_rdmsr_c(u32 msr)
+{
+	return read_msr(msr, false);
+}
+
+u64 ibs_model_rdmsr_rust(u32 msr)
+{
+	return read_msr(msr, true);
+}
+EXPORT_SYMBOL_GPL(ibs_model_rdmsr_rust);
+
+void ibs_model_wrmsr(u32 msr, u64 value)
+{
+	guard(preempt)();
+	if (!ibs_model_write(msr, value))
+		native_write_msr(msr, value);
+}
+EXPORT_SYMBOL_GPL(ibs_model_wrmsr);
+
+/* Returns once the target has begun to handle the NMI. Not for NMI context. */
+void ibs_model_raise_nmi(unsigned int cpu)
+{
+	unsigned long *count = per_cpu_ptr(&nmi_count, cpu);
+	unsigned long before = READ_ONCE(*count);
+
+	if (!cpu_online(cpu))
+		return;
+
+	/* These all land on one instruction, which must not make them look back to back. */
+	local_touch_nmi();
+	__apic_send_IPI(cpu, NMI_VECTOR);
+	while (READ_ONCE(*count) == before)
+		cpu_relax();
+}
+
+static int count_nmi(unsigned int type, struct pt_regs *regs)
+{
+	__this_cpu_inc(nmi_count);
+	return NMI_DONE;
+}
+
+static int unclaimed_nmi(unsigned int type, struct pt_regs *regs)
+{
+	return ibs_model_unclaimed_nmi();
+}
+
+static void program_timer(struct irq_work *work)
+{
+	u64 when = ibs_model_next_tick();
+
+	if (when)
+		hrtimer_start(this_cpu_ptr(&timer), when, HRTIMER_MODE_ABS_PINNED_HARD);
+}
+
+static DEFINE_PER_CPU(struct irq_work, timer_work) = IRQ_WORK_INIT_HARD(program_timer);
+
+/* Registers are written in NMI context too, where a timer cannot be started. */
+void ibs_model_reschedule(void)
+{
+	irq_work_queue(this_cpu_ptr(&timer_work));
+}
+
+static enum hrtimer_restart timer_expired(struct hrtimer *expired)
+{
+	struct pt_regs *regs = get_irq_regs();
+
+	ibs_model_tick(regs->ip, regs->sp);
+	program_timer(NULL);
+	return HRTIMER_NORESTART;
+}
+
+/* What the core does in an overflow when it finds the period far too long for the frequency. */
+static void output_and_restart(struct perf_event *event, struct perf_sample_data *data,
+			       struct pt_regs *regs)
+{
+	event->hw.sample_period = (unsigned long)event->overflow_handler_context;
+	event->pmu->stop(event, PERF_EF_UPDATE);
+	local64_set(&event->hw.period_left, 0);
+	event->pmu->start(event, PERF_EF_RELOAD);
+	perf_event_output(event, data, regs);
+}
+
+void ibs_model_restart_in_overflow(unsigned int fd, u64 period)
+{
+	struct file *file = perf_event_get(fd);
+	struct perf_event *event;
+
+	if (WARN_ON(IS_ERR(file)))
+		return;
+
+	event = file->private_data;
+	event->overflow_handler_context = (void *)period;
+	event->overflow_handler = output_and_restart;
+	fput(file);
+}
+
+static int __init ibs_model_glue_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		hrtimer_setup(per_cpu_ptr(&timer, cpu), timer_expired, CLOCK_MONOTONIC,
+			      HRTIMER_MODE_ABS_PINNED_HARD);
+
+	return register_nmi_handler(NMI_LOCAL, count_nmi, NMI_FLAG_FIRST, "ibs_model") ?:
+	       register_nmi_handler(NMI_UNKNOWN, unclaimed_nmi, 0, "ibs_model");
+}
+arch_initcall(ibs_model_glue_init);
