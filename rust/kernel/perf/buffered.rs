@@ -1,3 +1,190 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Samples that hardware took earlier and kept in a buffer.
+//!
+//! No interrupt delivered them, so there is no [`Frame`](super::Frame): each [`Sample`] brings its
+//! own address, mode and time. They go straight to the ring buffer, past throttling and BPF
+//! programs. A driver sets [`Driver::POLL_INTERVAL`] and submits them from [`Driver::read`].
+
+pub(super) mod poll;
+
+use super::{
+    registration::Registered,
+    Driver,
+    Event,
+    NewEvent,
+    SampleField, //
+};
+use crate::{
+    bindings,
+    interrupt::LocalInterruptDisabled,
+    prelude::*, //
+};
+use core::{
+    mem::MaybeUninit,
+    ptr, //
+};
+
+/// What can be recorded without the registers and the memory of the sampled code.
+const FIELDS: u64 = SampleField::Ip as u64
+    | SampleField::Tid as u64
+    | SampleField::Time as u64
+    | SampleField::Id as u64
+    | SampleField::Cpu as u64
+    | SampleField::Period as u64
+    | SampleField::StreamId as u64
+    | SampleField::Identifier as u64;
+
+/// How many samples share one look-up of the fields that they have in common.
+const BATCH: usize = 32;
+
+/// The privilege of the sampled code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u16)]
+pub enum Mode {
+    /// This kernel.
+    Kernel = bindings::PERF_RECORD_MISC_KERNEL as u16,
+    /// One of its processes.
+    User = bindings::PERF_RECORD_MISC_USER as u16,
+    /// The kernel of a virtual machine.
+    GuestKernel = bindings::PERF_RECORD_MISC_GUEST_KERNEL as u16,
+    /// A process of a virtual machine.
+    GuestUser = bindings::PERF_RECORD_MISC_GUEST_USER as u16,
+}
+
+/// A sample of the current task on the current CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// The instruction address.
+    pub ip: u64,
+    /// When it was taken, by [`Event::clock`].
+    pub time: u64,
+    /// The privilege of the code at `ip`.
+    pub mode: Mode,
+}
+
+impl<T: Driver> NewEvent<'_, T> {
+    /// Returns whether buffered samples have all that the user wants recorded. If not,
+    /// [`Event::submit_buffered`] delivers nothing.
+    pub fn suits_buffered_samples(&self) -> bool {
+        u64::from(self.attr().fields) & !FIELDS == 0
+    }
+
+    /// Returns whether the current task may monitor the whole machine, whatever
+    /// `perf_event_paranoid` says.
+    pub fn may_monitor_all(&self) -> bool {
+        // SAFETY: Callable in any task's context, which is where `event_init` runs.
+        unsafe { bindings::perfmon_capable() }
+    }
+}
+
+impl<T: Driver> Event<T> {
+    /// Returns which of [`Driver::COUNTERS`] the event holds.
+    #[inline]
+    pub fn counter(&self) -> usize {
+        // SAFETY: By the type invariants the event's PMU is a `Registered<T>`, and interrupts are
+        // off.
+        let cpu = unsafe {
+            let registered = &*(*self.as_raw()).pmu.cast::<Registered<T>>();
+
+            (registered.pmu).this_cpu(LocalInterruptDisabled::assume_disabled())
+        };
+
+        cpu.counter_of(self.as_raw()).unwrap_or_default()
+    }
+
+    /// Returns the time in nanoseconds, on the clock that the user chose.
+    #[inline]
+    pub fn clock(&self) -> u64 {
+        // SAFETY: The event is valid, and the core gives it only clocks that are safe in an NMI.
+        unsafe { (*self.as_raw()).clock.map_or(0, |clock| clock()) }
+    }
+
+    /// Delivers samples in order. The core counts those that do not fit the ring buffer as lost.
+    #[inline]
+    pub fn submit_buffered(&self, mut samples: impl Iterator<Item = Sample>) {
+        let mut batch = [const { MaybeUninit::uninit() }; BATCH];
+        let mut len = BATCH;
+
+        while len == BATCH {
+            len = 0;
+            for (slot, sample) in batch.iter_mut().zip(&mut samples) {
+                slot.write(sample);
+                len += 1;
+            }
+            if len > 0 {
+                // SAFETY: The first `len` samples have just been written. The rest holds by the
+                // type invariants.
+                unsafe {
+                    output(
+                        self.as_raw(),
+                        core::slice::from_raw_parts(batch.as_ptr().cast(), len),
+                    )
+                };
+            }
+        }
+    }
+
+    /// Tells the user that the hardware took `samples` samples which the driver could not read.
+    #[inline]
+    pub fn report_lost(&self, samples: u64) {
+        if samples > 0 {
+            // SAFETY: By the type invariants.
+            unsafe { log_lost(self.as_raw(), samples) }
+        }
+    }
+}
+
+/// # Safety
+///
+/// `event` is added on this CPU, and interrupts are off.
+#[inline(never)] // Modules cannot link to the C functions.
+unsafe fn output(event: *mut bindings::perf_event, samples: &[Sample]) {
+    let mut data = MaybeUninit::<bindings::perf_sample_data>::uninit();
+    let mut handle = MaybeUninit::<bindings::perf_output_handle>::uninit();
+    let (data, handle) = (data.as_mut_ptr(), handle.as_mut_ptr());
+
+    // SAFETY: The event is valid by the safety requirements. The core reads only the parts of
+    // `data` that the event asks for. With no more than `FIELDS`, those are the three that are
+    // written here and the identifiers, which it fills in without looking at registers.
+    unsafe {
+        if (*event).attr.sample_type & !FIELDS != 0 {
+            return;
+        }
+
+        (*data).sample_flags = (SampleField::Ip | SampleField::Time | SampleField::Period).into();
+        (*data).period = (*event).hw.__bindgen_anon_2.__bindgen_anon_1.last_period;
+        (*data).dyn_size = 0;
+        bindings::perf_prepare_sample(data, event, ptr::null_mut());
+
+        let size = (size_of::<bindings::perf_event_header>() as u16)
+            .wrapping_add((*event).header_size)
+            .wrapping_add((*event).id_header_size);
+        let mut header = bindings::perf_event_header {
+            type_: bindings::perf_event_type_PERF_RECORD_SAMPLE,
+            misc: 0,
+            size,
+        };
+
+        for sample in samples {
+            if bindings::perf_output_begin(handle, data, event, size.into()) == 0 {
+                // Not earlier: to report a full ring buffer, that call overwrites the time.
+                (*data).time = sample.time;
+                (*data).ip = sample.ip;
+                header.misc = sample.mode as u16;
+                bindings::perf_output_sample(handle, &mut header, data, event);
+                bindings::perf_output_end(handle);
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// As for [`output`].
+#[inline(never)] // Modules cannot link to the C function.
+unsafe fn log_lost(event: *mut bindings::perf_event, samples: u64) {
+    // SAFETY: By the safety requirements.
+    unsafe { bindings::perf_log_lost_samples(event, samples) }
+}
