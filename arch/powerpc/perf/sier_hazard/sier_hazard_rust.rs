@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Adds pipeline hazard data to the samples of marked events on POWER8 and later.
+
+mod hardware;
+mod hazard;
+mod payload;
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+mod sweep;
+
+use hardware::{
+    Describer,
+    Hook, //
+};
+use hazard::Cpu;
+use kernel::{
+    bitfield,
+    prelude::*, //
+};
+use payload::Payload;
+
+module! {
+    type: SierHazardModule,
+    name: "sier_hazard_rust",
+    description: "POWER pipeline hazard data",
+    license: "GPL",
+}
+
+bitfield! {
+    /// What selects an event of the core PMU.
+    struct EventCode(u64) {
+        /// The event counts only instructions that the hardware follows and describes in the SIER.
+        8:8 marked => bool;
+    }
+}
+
+/// Defines a [`Describer`] for each generation, so that no sample has to ask which one this is.
+macro_rules! install_for {
+    ($cpu:expr) => {{
+        struct Marked;
+
+        impl Describer for Marked {
+            #[inline]
+            fn describe(event_code: u64, sier: u64) -> Option<Payload> {
+                // Beside a marked event, the SIER is valid but is about that event's instruction.
+                (EventCode::from_raw(event_code).marked()).then(|| Payload::new($cpu, sier))
+            }
+        }
+        Hook::install::<Marked>()
+    }};
+}
+
+struct SierHazardModule {
+    _hook: Hook,
+}
+
+impl kernel::Module for SierHazardModule {
+    fn init(_: &'static ThisModule) -> Result<Self> {
+        let hook = match Cpu::from_pvr(hardware::sier_hazard_pvr()).ok_or(ENODEV)? {
+            Cpu::Power8 => install_for!(Cpu::Power8),
+            Cpu::Power9 => install_for!(Cpu::Power9),
+            Cpu::Power10 => install_for!(Cpu::Power10),
+        };
+
+        Ok(Self { _hook: hook })
+    }
+}
