@@ -2,11 +2,56 @@
 
 //! The suites that run on POWER.
 
-use crate::{ktap::Test, kunit};
+mod hazards;
+mod imc;
+mod imc_driver;
+mod imc_parity;
+mod model;
+
+use crate::{ktap::Test, kunit, system};
 
 pub fn find(name: &str) -> Option<Vec<Test>> {
     Some(match name {
-        "kunit" => kunit::suite(&[], &["rust_perf"]),
+        "kunit" => kunit::suite(
+            &[imc::MODULE, hazards::MODULE],
+            &["rust_perf", "trace_imc", "sier_hazard"],
+        ),
+        "imc-driver" => imc_driver::suite(),
+        "imc-parity" => imc_parity::suite(),
+        "imc-c-crash" => imc_parity::crash_suite(),
+        "sier-hazards" => hazards::suite(),
+        "sier-no-pmu" => hazards::no_pmu_suite(),
         _ => return None,
     })
+}
+
+/// Returns 8, 9 or 10.
+fn generation() -> usize {
+    let info = system::read("/proc/cpuinfo");
+
+    (8..=10)
+        .find(|number| info.contains(&format!("POWER{number}")))
+        .expect("an unknown processor")
+}
+
+/// Returns how many PMU interrupts all CPUs have taken.
+fn pmu_interrupts() -> u64 {
+    let table = system::read("/proc/interrupts");
+    let line = table.lines().find(|line| line.contains("PMI:")).unwrap();
+
+    (line.split_whitespace())
+        .filter_map(|count| count.parse::<u64>().ok())
+        .sum()
+}
+
+/// Returns two hexadecimal columns of a samples table: the first, and this processor's.
+fn expectations(table: &str) -> Vec<(u64, u64)> {
+    let mut rows = (table.lines().filter(|line| !line.starts_with('#')))
+        .map(|line| line.split('\t').collect::<Vec<_>>());
+    let (header, name) = (rows.next().unwrap(), format!("power{}", generation()));
+    let column = header.iter().position(|&title| title == name).unwrap();
+    let number = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).unwrap();
+
+    rows.map(|row| (number(row[0]), number(row[column])))
+        .collect()
 }

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Hazard data in samples of the core PMU. The interrupts are QEMU's; the SIER is a model's.
+
+use super::{expectations, generation, imc, pmu_interrupts};
+use crate::{
+    ktap::{self, Test},
+    perf::{field, Attr, Event, Record, Sample},
+    system::{self, Module},
+    tests,
+};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+    thread,
+    time::Duration,
+};
+
+pub const MODULE: &str = "sier_hazard_rust";
+pub const CYCLES: u64 = 0x1e;
+/// The one marked event that QEMU counts.
+pub const MARKED: u64 = 0x1011e;
+
+const SIER_REGISTER: u64 = 1 << 43;
+const NO_RAW_DATA: [u8; 4] = [0; 4];
+
+pub fn suite() -> Vec<Test> {
+    tests![
+        perf_record_stores_the_hazards_of_each_sample,
+        case_31_a_load_misses_only_with_its_bit,
+        case_32_only_power8_reports_collisions,
+        case_33_only_power10_has_type_7,
+        case_34_an_unmarked_event_gets_nothing,
+        case_34_an_invalid_sier_decodes_to_nothing,
+        loading_and_unloading_while_sampling,
+        trace_imc_is_refused_on_power8,
+    ]
+}
+
+pub fn no_pmu_suite() -> Vec<Test> {
+    tests![case_34_the_module_needs_a_core_pmu]
+}
+
+/// A core event that samples about once a millisecond.
+pub fn attr(code: u64, fields: u64) -> Attr {
+    Attr {
+        config: code,
+        sample_regs_intr: SIER_REGISTER,
+        ..Attr::new("cpu", 1_000_000, fields | field::RAW | field::REGS_INTR)
+    }
+}
+
+pub fn replay(siers: &[u64]) {
+    let bytes = Vec::from_iter(siers.iter().flat_map(|sier| sier.to_le_bytes()));
+
+    fs::write("/dev/sier-model", bytes).unwrap();
+}
+
+/// Runs until `event` has given `count` samples.
+pub fn collect(event: &Event, count: usize) -> Vec<Sample> {
+    let mut samples = Vec::new();
+
+    assert!(system::wait_until(|| {
+        system::spin(Duration::from_millis(10));
+        samples.extend(event.samples());
+        samples.len() >= count
+    }));
+    samples
+}
+
+fn open(code: u64, fields: u64) -> Event {
+    system::pin(0);
+    Event::on_thread(&attr(code, fields), 0)
+}
+
+/// The 20 bytes for `sier`, given the six fields as hexadecimal digits.
+fn payload(sier: u64, digits: u64) -> Vec<u8> {
+    let fields = [20, 16, 12, 8, 4, 0].map(|shift| (digits >> shift & 0xf) as u8);
+    let header = [1, 0, generation() as u8, 0];
+
+    [&header[..], &fields, &[0, 0], &sier.to_le_bytes()].concat()
+}
+
+/// Checks that a SIER gives these fields on POWER8, POWER9 and POWER10.
+#[track_caller]
+fn check(sier: u64, fields: u64, by_generation: [u64; 3]) {
+    let _module = Module::load(MODULE);
+    let expected = payload(sier, by_generation[generation() - 8]);
+
+    replay(&[sier]);
+    for sample in collect(&open(MARKED, fields), 5) {
+        assert_eq!(sample.raw, expected);
+    }
+}
+
+/// Returns the samples of a `perf.data` file, all of which are of its first event.
+fn recorded_samples(path: &str) -> Vec<Sample> {
+    let file = fs::read(path).unwrap();
+    let word = |at: usize| u64::from_le_bytes(*file[at..].first_chunk().unwrap());
+    let [attrs, data, size] = [24, 40, 48].map(|at| word(at) as usize);
+    let attr = Attr {
+        sample_type: word(attrs + std::mem::offset_of!(Attr, sample_type)),
+        sample_regs_intr: SIER_REGISTER,
+        ..Attr::default()
+    };
+
+    (Record::parse_all(&file[data..data + size], &attr).into_iter())
+        .filter_map(|record| match record {
+            Record::Sample(sample) => Some(*sample),
+            _ => None,
+        })
+        .collect()
+}
+
+fn perf_record_stores_the_hazards_of_each_sample() {
+    let table = BTreeMap::from_iter(expectations(include_str!("../../../samples/sier.tsv")));
+    let _module = Module::load(MODULE);
+    let interrupts = pmu_interrupts();
+    let (mut seen, mut samples) = (BTreeSet::new(), 0);
+
+    // A busy host leaves the guest fewer interrupts, so one run may miss a row.
+    assert!(system::wait_until(|| {
+        system::sh("perf record -o perf.data -e r1011e -c 1000000 -R --intr-regs=sier workload 300");
+        for sample in recorded_samples("perf.data") {
+            let sier = sample.regs_intr[0];
+
+            assert_eq!(sample.raw, payload(sier, table[&sier]), "{sier:#x}");
+            seen.insert(sier);
+            samples += 1;
+        }
+        seen.len() == table.len()
+    }));
+    assert!(pmu_interrupts() - interrupts >= samples);
+}
+
+/// On POWER9, 0x408000 is a load with no hazard and 0x408080 one with a D-ERAT miss.
+fn case_31_a_load_misses_only_with_its_bit() {
+    check(0x408000, field::IP, [0x104100, 0x100000, 0x100000]);
+    check(0x408080, field::IP, [0x104100, 0x104500, 0x100000]);
+}
+
+/// 0x40428000 is fixed point, with an ISU collision on POWER8 and no hazard on POWER9.
+fn case_32_only_power8_reports_collisions() {
+    check(0x40428000, field::IP, [0x503200, 0x500000, 0x500000]);
+}
+
+/// 0x438000 has no type on POWER9, and is a larx or stcx on POWER10.
+fn case_33_only_power10_has_type_7() {
+    check(0x438000, field::IP, [0, 0, 0x700000]);
+}
+
+/// An unmarked event gets no hazard data, even when a marked one beside it makes the SIER valid.
+fn case_34_an_unmarked_event_gets_nothing() {
+    const SIER: u64 = 0x408080;
+    let _module = Module::load(MODULE);
+
+    replay(&[SIER]);
+    let _marked = open(MARKED, field::IP);
+    let samples = collect(&open(CYCLES, field::IP), 20);
+
+    assert!(samples.iter().any(|sample| sample.regs_intr == [SIER]));
+    assert!(samples.iter().all(|sample| sample.raw == NO_RAW_DATA));
+}
+
+/// With the valid bit clear, every field is "not available". The core PMU delivers such a sample
+/// only if it has no address.
+fn case_34_an_invalid_sier_decodes_to_nothing() {
+    check(!(1 << 22), field::TID, [0; 3]);
+}
+
+/// Without a core PMU, loading fails and nothing else happens.
+fn case_34_the_module_needs_a_core_pmu() {
+    assert!(!Path::new(system::PMUS).join("cpu").exists());
+    assert_eq!(Module::try_load(MODULE).err(), Some(libc::ENODEV));
+}
+
+fn loading_and_unloading_while_sampling() {
+    let loaded = payload(0x428000, 0x500000);
+
+    replay(&[0x428000]);
+    let event = open(MARKED, field::IP);
+    let latest = || {
+        event.samples();
+        collect(&event, 1).remove(0).raw
+    };
+
+    let churn = thread::spawn(|| {
+        system::pin(1);
+        (0..10).for_each(|_| drop(Module::load(MODULE)));
+    });
+    while !churn.is_finished() {
+        for sample in collect(&event, 1) {
+            assert!(sample.raw == loaded || sample.raw == NO_RAW_DATA);
+        }
+    }
+    churn.join().unwrap();
+
+    let module = Module::load(MODULE);
+    assert_eq!(latest(), loaded);
+    drop(module);
+    assert_eq!(latest(), NO_RAW_DATA);
+}
+
+fn trace_imc_is_refused_on_power8() {
+    if generation() > 8 {
+        ktap::skip("this processor has trace-IMC");
+    }
+    assert_eq!(Module::try_load(imc::MODULE).err(), Some(libc::ENODEV));
+}

@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The Rust trace-IMC driver on its own.
+
+use super::{
+    generation, hazards,
+    imc::{attr, finish, ips, ips_and_loss, on_cpu, rust_events, Driver, ENGINE, MODULE},
+    model::{Engine, Entry, Variable, SLOTS},
+    pmu_interrupts,
+};
+use crate::{
+    ktap::{self, Test},
+    perf::{field, flag, mode, Attr, Event},
+    system::{self, Module},
+    tests,
+};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+pub fn suite() -> Vec<Test> {
+    tests![
+        case_21_perf_report_resolves_user_and_kernel_symbols,
+        case_23_a_racing_writer_never_mixes_records,
+        case_24_samples_are_whole_without_sample_id_all,
+        case_30_inherited_events_under_lockdep,
+        polling_keeps_a_long_run_from_wrapping,
+        a_full_ring_buffer_accounts_for_every_record,
+        records_from_before_the_start_are_not_delivered,
+        an_event_that_joins_late_gets_only_later_records,
+        an_event_can_join_a_group_of_the_core_pmu,
+        sampling_resumes_on_a_cpu_that_was_offline,
+        a_driver_with_events_keeps_the_pmu,
+    ]
+}
+
+/// Stock perf on a real workload: its functions and the host kernel's resolve, with no interrupt.
+fn case_21_perf_report_resolves_user_and_kernel_symbols() {
+    Driver::Rust.serving(|| {
+        let interrupts = pmu_interrupts();
+
+        ENGINE.set(Variable::Burst, 1);
+        let events = system::sh(&format!(
+            "perf record -q -o perf.data -e trace_imc/trace_cycles/ \
+             sh -c 'workload 1500; cat /sys/module/{MODULE}/refcnt'"
+        ));
+        assert_ne!(events.trim().parse::<u32>().unwrap(), 0);
+        assert_eq!(pmu_interrupts(), interrupts);
+
+        let report = system::sh("perf report -i perf.data --stdio --comms workload --sort symbol");
+        let has = |mode, name| (report.lines()).any(|l| l.contains(mode) && l.contains(name));
+        assert!(has("[.]", "pointer_chase"), "{report}");
+        assert!(has("[.]", "mispredict"), "{report}");
+        assert!(
+            has("[k]", "system_call") || has("[k]", "syscall"),
+            "{report}"
+        );
+    });
+}
+
+/// Another CPU laps the buffer while the driver reads: each sample is one record, and in order.
+fn case_23_a_racing_writer_never_mixes_records() {
+    // A slot's mode changes with each lap, since three does not divide the number of slots.
+    const MODES: [u16; 3] = [mode::GUEST_KERNEL, mode::GUEST_USER, mode::KERNEL];
+    const LAPS: u64 = 3 * SLOTS as u64;
+
+    if generation() < 10 {
+        ktap::skip("only POWER10 looks at val");
+    }
+
+    Driver::Rust.serving(|| {
+        let event = on_cpu(&attr());
+        let mut samples = Vec::new();
+        let writer = thread::spawn(|| {
+            system::pin(1);
+            for first in (0..10).map(|round| round * LAPS) {
+                ENGINE.write((first..first + LAPS).map(|ip| Entry {
+                    ip,
+                    val: (ip % 3) << 62,
+                    ..Entry::default()
+                }));
+            }
+        });
+
+        while !writer.is_finished() {
+            event.count();
+            samples.extend(event.samples());
+        }
+        writer.join().unwrap();
+        samples.extend(finish(&event));
+
+        assert!(samples.len() >= SLOTS);
+        assert!(samples.is_sorted_by(|a, b| a.ip < b.ip));
+        for sample in samples {
+            assert_eq!(sample.mode(), MODES[sample.ip as usize % 3]);
+        }
+    });
+}
+
+/// Without `sample_id_all`, a sample still has every field that was asked for.
+fn case_24_samples_are_whole_without_sample_id_all() {
+    Driver::Rust.serving(|| {
+        let fields = field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
+        let event = Event::on_thread(&Attr::new("trace_imc", 77, fields), 0);
+
+        ENGINE.write_ips([5]);
+        let [sample] = finish(&event).try_into().unwrap();
+        let pid = std::process::id();
+        assert_eq!((sample.ip, sample.pid, sample.tid), (5, pid, pid));
+        assert_eq!((sample.cpu, sample.period), (0, 77));
+    });
+}
+
+/// Threads that share an inherited event take turns on a CPU: lockdep stays quiet, and each sample
+/// names its own thread although the core swaps such events rather than stopping them.
+fn case_30_inherited_events_under_lockdep() {
+    Driver::Rust.serving(|| {
+        let event = Event::on_thread(&attr().with_flags(flag::INHERIT), 0);
+        let take_turns = || {
+            for _ in 0..50 {
+                // SAFETY: It takes no argument.
+                ENGINE.write_ips([unsafe { libc::syscall(libc::SYS_gettid) } as u64]);
+                thread::yield_now();
+            }
+        };
+
+        for thread in [(); 3].map(|()| thread::spawn(take_turns)) {
+            thread.join().unwrap();
+        }
+        let samples = finish(&event);
+        assert_eq!(samples.len(), 150);
+        assert!(samples.iter().all(|sample| sample.ip == sample.tid.into()));
+    });
+    system::sh("grep -E 'debug_locks: +1' /proc/lockdep_stats");
+}
+
+/// The test neither sleeps nor reads the event, so that the timer has to do it.
+fn polling_keeps_a_long_run_from_wrapping() {
+    Driver::Rust.serving(|| {
+        let event = on_cpu(&attr());
+
+        for _ in 0..3 {
+            let (start, mut delivered) = (Instant::now(), 0);
+
+            ENGINE.write_ips(0..3000);
+            while delivered < 3000 {
+                let (ips, loss) = ips_and_loss(&event);
+
+                assert!(loss == 0 && start.elapsed() < Duration::from_secs(30));
+                delivered += ips.len();
+            }
+        }
+    });
+}
+
+/// The sample that follows the core's report of the loss must also keep its own time.
+fn a_full_ring_buffer_accounts_for_every_record() {
+    Driver::Rust.serving(|| {
+        let event = Event::open(&attr(), -1, 0, None).unwrap();
+        let event = event.mapped(64 << 10).unwrap();
+
+        ENGINE.write_ips(0..4000);
+        let (_, lost) = event.count_and_lost();
+        assert!(lost > 0);
+        assert_eq!(ips(&event.samples()), Vec::from_iter(0..4000 - lost));
+
+        thread::sleep(Duration::from_millis(20));
+        ENGINE.write([9, 8].map(|age| Entry {
+            age,
+            ..Entry::default()
+        }));
+        let [first, second] = finish(&event).try_into().unwrap();
+        assert!(second.time.abs_diff(first.time + 1_000_000) <= 1);
+    });
+}
+
+fn records_from_before_the_start_are_not_delivered() {
+    for rewinds in [0, 1] {
+        Driver::Rust.serving(|| {
+            ENGINE.set(Variable::Rewinds, rewinds);
+
+            for count in [100, 0, 3, 4000, 200] {
+                let event = on_cpu(&attr());
+
+                ENGINE.write_ips(count..2 * count);
+                event.disable();
+                assert_eq!(ips_and_loss(&event), (Vec::from_iter(count..2 * count), 0));
+            }
+        });
+    }
+}
+
+fn an_event_that_joins_late_gets_only_later_records() {
+    Driver::Rust.serving(|| {
+        let early = on_cpu(&attr());
+
+        ENGINE.write_ips(0..SLOTS as u64 + 100);
+        let late = on_cpu(&attr());
+        drop(early);
+        ENGINE.write_ips([1, 2]);
+        late.disable();
+        assert_eq!(ips_and_loss(&late), (vec![1, 2], 0));
+    });
+}
+
+fn an_event_can_join_a_group_of_the_core_pmu() {
+    Driver::Rust.serving(|| {
+        let leader = Event::on_thread(&hazards::attr(hazards::CYCLES, field::IP), 0);
+        let member = Event::open(&attr(), 0, 0, Some(&leader)).unwrap();
+        let member = member.mapped(64 << 10).unwrap();
+
+        ENGINE.write_ips([1, 2]);
+        assert_eq!(ips(&finish(&member)), [1, 2]);
+    });
+}
+
+fn sampling_resumes_on_a_cpu_that_was_offline() {
+    Driver::Rust.serving(|| {
+        let event = Event::on_thread(&attr(), 1);
+        let _cpu_wide = Event::open(&attr(), -1, 1, None).unwrap();
+
+        system::set_online(1, false).unwrap();
+        assert_eq!(Engine(1).get(Variable::Running), 0);
+        system::set_online(1, true).unwrap();
+
+        system::pin(1);
+        Engine(1).write_ips([7]);
+        assert_eq!(ips(&finish(&event)), [7]);
+    });
+}
+
+fn a_driver_with_events_keeps_the_pmu() {
+    let sample_across = |attempt: &dyn Fn()| {
+        let event = on_cpu(&attr());
+
+        ENGINE.write_ips([1]);
+        attempt();
+        ENGINE.write_ips([2]);
+        assert_eq!(ips(&finish(&event)), [1, 2]);
+    };
+
+    Driver::C.serving(|| {
+        sample_across(&|| assert_eq!(Module::try_load(MODULE).err(), Some(libc::EBUSY)));
+
+        let module = Module::load(MODULE);
+        sample_across(&|| {
+            assert_eq!(rust_events(), 1);
+            assert_eq!(module.try_unload(), Err(libc::EWOULDBLOCK));
+        });
+
+        drop(module);
+        assert_eq!(finish(&on_cpu(&attr())), []);
+        sample_across(&|| ());
+    });
+}

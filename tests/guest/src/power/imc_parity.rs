@@ -1,0 +1,398 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The same inputs under the C and the Rust trace-IMC driver: where they agree, and each place
+//! where they are meant to differ.
+
+use super::{
+    expectations, generation,
+    imc::{attr, finish, ips, ips_and_loss, on_cpu, Driver, ENGINE, UNFILLED},
+    model::{Entry, Variable, SLOTS},
+};
+use crate::{
+    ktap::{self, Test},
+    perf::{field, flag, mode, Attr, Event, Sample},
+    system, tests,
+};
+use libc::{EACCES, EBUSY, EINVAL, ENOENT};
+use std::{fmt::Debug, panic, thread, time::Duration};
+
+pub fn suite() -> Vec<Test> {
+    tests![
+        sysfs_is_the_same,
+        the_same_events_are_refused,
+        well_formed_buffers_give_the_same_samples,
+        case_21_a_replayed_table_has_its_modes,
+        case_22_a_wrapped_buffer,
+        case_23_c_mixes_two_records,
+        case_24_fields_that_cannot_be_filled,
+        case_25_sample_times,
+        case_26_other_modes_exclude_tracing,
+        case_26_exclusion_after_a_cpu_went_offline,
+        case_27_inheritance_by_an_unprivileged_process,
+        case_28_firmware_fails_to_start,
+        case_28_firmware_fails_to_stop,
+        case_29_two_events_on_one_cpu,
+        a_torn_record_in_the_middle,
+        hardware_that_does_not_rewind,
+        samples_arrive_while_an_event_runs,
+        a_cpu_wide_event_names_the_task_that_ran,
+    ]
+}
+
+pub fn crash_suite() -> Vec<Test> {
+    tests![case_24_c_crashes_or_corrupts_a_call_chain]
+}
+
+#[track_caller]
+fn differ<T: Debug + PartialEq>(c: T, rust: T, scenario: impl Fn() -> T) {
+    assert_eq!(Driver::C.serving(&scenario), c, "under C");
+    assert_eq!(Driver::Rust.serving(&scenario), rust, "under Rust");
+}
+
+#[track_caller]
+fn agree<T: Clone + Debug + PartialEq>(expected: T, scenario: impl Fn() -> T) {
+    differ(expected.clone(), expected, scenario);
+}
+
+fn open_stopped(attr: Attr, pid: i32) -> Result<Event, i32> {
+    Event::open(&attr.with_flags(flag::DISABLED), pid, 0, None)
+}
+
+fn refusal(attr: Attr) -> Option<i32> {
+    open_stopped(attr, 0).err()
+}
+
+fn sysfs_is_the_same() {
+    let original = system::sysfs_snapshot("trace_imc");
+
+    assert!((original.values()).any(|(_, text)| text == "event=0x10200000\n"));
+    agree(original.clone(), || system::sysfs_snapshot("trace_imc"));
+    assert_eq!(system::sysfs_snapshot("trace_imc"), original);
+}
+
+fn the_same_events_are_refused() {
+    use flag::*;
+
+    agree((None, Some(ENOENT), [Some(EINVAL); 6]), || {
+        let counting = Attr::new("trace_imc", 0, 0);
+        let excluding = [
+            EXCLUDE_USER,
+            EXCLUDE_KERNEL,
+            EXCLUDE_HV,
+            EXCLUDE_IDLE,
+            EXCLUDE_HOST,
+            EXCLUDE_GUEST,
+        ];
+        let excluding = excluding.map(|exclude| refusal(attr().with_flags(exclude)));
+
+        (refusal(attr()), refusal(counting), excluding)
+    });
+}
+
+/// Random records and random sets of fields, from an empty buffer to a full one.
+fn well_formed_buffers_give_the_same_samples() {
+    use field::*;
+    let optional = [TID, TIME, ID, CPU, PERIOD, STREAM_ID, IDENTIFIER];
+
+    let scenario = || {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut all = Vec::new();
+
+        for count in [0, 1, 2, 31, 32, 33, 64, 500, SLOTS - 1, SLOTS] {
+            let fields: u64 = optional.iter().filter(|_| random.bool()).sum();
+            let attr = Attr::new("trace_imc", random.u64(1..1 << 40), IP | fields);
+            let event = Event::on_thread(&attr.with_flags(flag::SAMPLE_ID_ALL), 0);
+            let entries = Vec::from_iter((0..count).map(|_| Entry {
+                ip: random.u64(..),
+                val: random.u64(..),
+                ..Entry::default()
+            }));
+
+            ENGINE.write(entries.iter().copied());
+            let samples = finish(&event);
+            assert!((ips(&samples).into_iter()).eq(entries.iter().map(|entry| entry.ip)));
+
+            // Each event has an identifier of its own, and times are meant to differ.
+            all.extend(samples.into_iter().map(|sample| Sample {
+                id: sample.id.min(1),
+                time: sample.time.min(1),
+                ..sample
+            }));
+        }
+        all
+    };
+
+    let (c, rust) = (Driver::C.serving(scenario), Driver::Rust.serving(scenario));
+    assert_eq!(c.iter().zip(&rust).find(|(c, rust)| c != rust), None);
+}
+
+/// On POWER10, `val` starting 00, 40, 80 and c0 gives guest kernel, guest user, kernel and user.
+/// On POWER9 the address decides. The runner has loaded the table.
+fn case_21_a_replayed_table_has_its_modes() {
+    let mut rows = expectations(include_str!("../../../samples/imc.tsv"));
+
+    rows.sort();
+    agree(rows.clone(), || {
+        let event = on_cpu(&attr());
+        let enough = ENGINE.get(Variable::Made) + rows.len() as u64;
+
+        ENGINE.set(Variable::Burst, 1);
+        assert!(system::wait_until(|| ENGINE.get(Variable::Made) >= enough));
+
+        let mut found = Vec::from_iter(finish(&event).iter().map(|s| (s.ip, s.mode().into())));
+        found.sort();
+        found.dedup();
+        found
+    });
+}
+
+/// Two records more than a buffer holds: all that remain come in order, and two are reported lost.
+/// C gives the few that precede the oldest in memory.
+fn case_22_a_wrapped_buffer() {
+    let last = SLOTS as u64 + 2;
+    let c = (Vec::from_iter(last - 2..=last), 0);
+    let rust = (Vec::from_iter([0].into_iter().chain(3..=last)), 2);
+
+    differ(c, rust, || {
+        let event = on_cpu(&attr());
+
+        ENGINE.write_ips([0]);
+        event.count();
+        ENGINE.write_ips(1..=last);
+        event.disable();
+        ips_and_loss(&event)
+    });
+}
+
+/// A record is rewritten before C's sixth load, that of `val`: the sample has the old address and
+/// the new mode. The Rust driver's loads cannot be watched; KUnit and `imc-driver` race with them.
+fn case_23_c_mixes_two_records() {
+    if generation() < 10 {
+        ktap::skip("only POWER10 looks at val");
+    }
+
+    let samples = Driver::C.serving(|| {
+        let event = on_cpu(&attr());
+
+        ENGINE.write_ips([0x1000]);
+        ENGINE.set(Variable::RewriteAtLoad, 6);
+        finish(&event)
+    });
+    assert_eq!((samples[0].ip, samples[0].mode()), (0x1000, mode::USER));
+}
+
+/// `-g`, `-d`, `-R` and the like are refused at open. C accepts them.
+fn case_24_fields_that_cannot_be_filled() {
+    differ(
+        UNFILLED.map(|_| None),
+        UNFILLED.map(|_| Some(EINVAL)),
+        || UNFILLED.map(|field| refusal(Attr::new("trace_imc", 1000, field))),
+    );
+}
+
+/// With `-g`, C follows a pointer that it never set. If that does not end the boot, the sample has
+/// no room for its chain.
+fn case_24_c_crashes_or_corrupts_a_call_chain() {
+    Driver::C.serving(|| {
+        let attr = Attr::new("trace_imc", 1000, field::IP | field::CALLCHAIN);
+        let event = on_cpu(&attr.with_flags(flag::SAMPLE_ID_ALL));
+
+        ENGINE.write_ips([0x1000]);
+        event.disable();
+        assert!(panic::catch_unwind(|| event.records()).is_err());
+    });
+}
+
+/// Records taken 1 ms apart and drained later have times 1 ms apart, on the event's clock. C gives
+/// them the time of the drain.
+fn case_25_sample_times() {
+    const MILLISECOND: u64 = 1_000_000;
+
+    fn now(clock: i32) -> u64 {
+        // SAFETY: Zero is a valid time, and the call writes only to it.
+        let time = unsafe {
+            let mut time = std::mem::zeroed();
+            libc::clock_gettime(clock, &mut time);
+            time
+        };
+        time.tv_sec as u64 * 1000 * MILLISECOND + time.tv_nsec as u64
+    }
+
+    // Returns the sample times, and the times before the write and before and after the stop.
+    let scenario = |clockid| {
+        let event = on_cpu(&Attr { clockid, ..attr() }.with_flags(flag::USE_CLOCKID));
+
+        thread::sleep(Duration::from_millis(20));
+        let writing = now(clockid);
+        ENGINE.write((1..=10).rev().map(|age| Entry {
+            age,
+            ..Entry::default()
+        }));
+        let stopping = now(clockid);
+        let times = Vec::from_iter(finish(&event).iter().map(|sample| sample.time));
+
+        assert_eq!(times.len(), 10);
+        (times, writing, stopping, now(clockid))
+    };
+
+    for clock in [libc::CLOCK_MONOTONIC, libc::CLOCK_MONOTONIC_RAW] {
+        let (times, _, stopping, _) = Driver::C.serving(|| scenario(clock));
+        assert!(times[0] >= stopping);
+
+        let (times, writing, _, stopped) = Driver::Rust.serving(|| scenario(clock));
+        assert!(times[0] >= writing - 10 * MILLISECOND && times[9] <= stopped - MILLISECOND);
+        for pair in times.windows(2) {
+            assert!((pair[1] - pair[0]).abs_diff(MILLISECOND) <= 1, "{times:?}");
+        }
+    }
+}
+
+fn open_mode(pmu: &str) -> Result<Event, i32> {
+    match pmu {
+        "trace_imc" => open_stopped(attr(), 0),
+        "thread_imc" => open_stopped(Attr::new(pmu, 0, 0), 0),
+        _ => open_stopped(Attr::new(pmu, 0, 0), -1),
+    }
+}
+
+/// With `thread_imc` or `core_imc` open, `trace_imc` gets `EBUSY` and LDBAR is not written. It
+/// works once they are closed, and then keeps `thread_imc` out.
+fn case_26_other_modes_exclude_tracing() {
+    for other in ["thread_imc", "core_imc"] {
+        agree((Some(EBUSY), 0, Some(EBUSY)), || {
+            let other = open_mode(other).unwrap();
+            let before = ENGINE.get(Variable::LdbarWrites);
+            let tracing = Event::open(&attr(), 0, 0, None).err();
+            let writes = ENGINE.get(Variable::LdbarWrites) - before;
+
+            drop(other);
+            let _tracing = open_mode("trace_imc").unwrap();
+            (tracing, writes, open_mode("thread_imc").err())
+        });
+    }
+}
+
+/// Two events of one mode, a CPU goes offline, and one event is closed: the other mode still gets
+/// `EBUSY`. C has lost count by then and lets it in.
+fn case_26_exclusion_after_a_cpu_went_offline() {
+    for (first, second) in [("thread_imc", "trace_imc"), ("trace_imc", "thread_imc")] {
+        differ(None, Some(EBUSY), || {
+            let [_kept, closed] = [first; 2].map(|pmu| open_mode(pmu).unwrap());
+
+            system::set_online(1, false).unwrap();
+            system::set_online(1, true).unwrap();
+            drop(closed);
+            open_mode(second).err()
+        });
+    }
+}
+
+/// Root attaches with `inherit` to an unprivileged process, which can still make a thread but not
+/// open an event of its own. Under C the thread fails to start.
+fn case_27_inheritance_by_an_unprivileged_process() {
+    system::sysctl("kernel.perf_event_paranoid", -1);
+
+    differ((Err(EACCES), Some(EACCES)), (Ok(()), Some(EACCES)), || {
+        let _event = Event::on_thread(&attr().with_flags(flag::INHERIT), 0);
+
+        system::unprivileged(|| {
+            let spawned = match thread::Builder::new().spawn(|| ()) {
+                Ok(thread) => thread.join().map_err(|_| 0),
+                Err(error) => Err(error.raw_os_error().unwrap()),
+            };
+            (spawned, refusal(attr()))
+        })
+    });
+}
+
+/// Returns whether LDBAR is on, and whether a later event starts and stops the engine.
+fn aftermath() -> (bool, bool) {
+    let ldbar = ENGINE.get(Variable::Ldbar) != 0;
+
+    ENGINE.set(Variable::StartFails, 0);
+    ENGINE.set(Variable::StopFails, 0);
+    let event = on_cpu(&attr());
+    let started = ENGINE.get(Variable::Running) == 1;
+
+    ENGINE.write_ips([0]);
+    drop(event);
+    (ldbar, started && ENGINE.get(Variable::Running) == 0)
+}
+
+/// OPAL refuses to start: LDBAR ends up off and the counts balanced. C leaves LDBAR on.
+fn case_28_firmware_fails_to_start() {
+    differ((true, true), (false, true), || {
+        ENGINE.set(Variable::StartFails, 1);
+        drop(on_cpu(&attr()));
+        aftermath()
+    });
+}
+
+/// OPAL refuses to stop: the buffer is drained, LDBAR off and the counts balanced. C drops the
+/// records and leaves LDBAR on.
+fn case_28_firmware_fails_to_stop() {
+    differ((vec![], (true, true)), (vec![1, 2], (false, true)), || {
+        let event = on_cpu(&attr());
+
+        ENGINE.set(Variable::StopFails, 1);
+        ENGINE.write_ips([1, 2]);
+        (ips(&finish(&event)), aftermath())
+    });
+}
+
+/// Two events on one CPU both get the records. C gives them to the first that stops.
+fn case_29_two_events_on_one_cpu() {
+    differ([vec![1, 2], vec![]], [vec![1, 2], vec![1, 2]], || {
+        let events = [(); 2].map(|()| on_cpu(&attr()));
+
+        ENGINE.write_ips([1, 2]);
+        events.map(|event| ips(&finish(&event)))
+    });
+}
+
+fn a_torn_record_in_the_middle() {
+    differ((vec![1], 0), (vec![1, 3], 1), || {
+        let event = on_cpu(&attr());
+
+        ENGINE.write([1, 2, 3].map(|ip| Entry {
+            ip,
+            torn: ip == 2,
+            ..Entry::default()
+        }));
+        event.disable();
+        ips_and_loss(&event)
+    });
+}
+
+fn hardware_that_does_not_rewind() {
+    differ([vec![1], vec![]], [vec![1], vec![2]], || {
+        [1, 2].map(|ip| {
+            let event = on_cpu(&attr());
+
+            ENGINE.set(Variable::Rewinds, 0);
+            ENGINE.write_ips([ip]);
+            ips(&finish(&event))
+        })
+    });
+}
+
+fn samples_arrive_while_an_event_runs() {
+    differ(vec![], vec![1], || {
+        let event = on_cpu(&attr());
+
+        ENGINE.write_ips([1]);
+        event.count();
+        ips(&event.samples())
+    });
+}
+
+/// C names whichever task stops the event.
+fn a_cpu_wide_event_names_the_task_that_ran() {
+    differ(true, false, || {
+        let event = on_cpu(&attr());
+
+        thread::spawn(|| ENGINE.write_ips([1])).join().unwrap();
+        let sample = &finish(&event)[0];
+        sample.tid == sample.pid
+    });
+}

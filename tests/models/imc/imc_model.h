@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the C glue and the Rust model call in one another. */
+#ifndef _IMC_MODEL_H
+#define _IMC_MODEL_H
+
+#include <linux/types.h>
+
+s64 imc_model_init_buffer(u32 type, u64 address, u64 hard_cpu);
+s64 imc_model_switch(u32 type, u64 hard_cpu, bool on);
+u64 imc_model_read_ldbar(void);
+void imc_model_write_ldbar(u64 value);
+void imc_model_loading(void);
+u64 imc_model_tick(u64 ip, u64 msr);
+
+extern const unsigned long __dtb_imc_model_nodes_begin[];
+
+void imc_model_arm(u64 delay);
+u32 imc_model_cpu_of(u64 hard_cpu);
+u64 imc_model_timebase(void);
+void *imc_model_memory(u64 address);
+
+#endif /* _IMC_MODEL_H */
