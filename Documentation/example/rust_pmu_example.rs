@@ -16,6 +16,7 @@ use kernel::{
         RawData,
         Registration,
         Sample,
+        SampleSpace,
         Sysfs, //
     },
     prelude::*, //
@@ -81,11 +82,11 @@ impl perf::Driver for Reads {
             raw.push(counter.reads.get());
 
             Frame::here(|frame| {
-                Sample::with(event, period, frame, |sample| {
-                    let mut sample = sample;
-                    sample.set_raw(&raw);
-                    sample.submit();
-                })
+                let mut space = SampleSpace::default();
+                let mut sample = Sample::new(&mut space, event, period, frame);
+
+                sample.set_raw(&raw);
+                sample.submit();
             });
         }
         counter.busy.set(false);

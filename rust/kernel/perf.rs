@@ -62,6 +62,9 @@ pub use self::{
     },
     raw::RawData,
     registration::Registration,
-    sample::Sample,
+    sample::{
+        Sample,
+        SampleSpace, //
+    },
     sysfs::Sysfs, //
 };

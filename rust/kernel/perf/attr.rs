@@ -178,7 +178,8 @@ impl ConfigField {
 impl fmt::Display for ConfigField {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = ["", "1", "2", "3", "4"][self.word as usize];
-        let (low, high) = (self.mask.trailing_zeros(), self.mask.ilog2());
+        let low = self.mask.trailing_zeros();
+        let high = low + self.mask.count_ones() - 1;
 
         write!(f, "config{word}:{low}")?;
         if high > low {

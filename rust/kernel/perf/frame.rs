@@ -49,12 +49,25 @@ impl Frame {
         unsafe { bindings::user_mode(self.as_raw()) }
     }
 
-    /// Returns a copy that tells the core that the sampled instruction is exactly at `ip`.
+    /// Makes a copy that tells the core that the sampled instruction is exactly at `ip`.
     #[cfg(CONFIG_X86_64)]
-    #[inline]
-    pub(super) fn exactly_at(&self, ip: u64) -> bindings::pt_regs {
-        // SAFETY: By the type invariants the registers are initialised and do not change.
-        let mut regs = unsafe { self.as_raw().read() };
+    #[inline(always)]
+    pub(super) fn exactly_at<'a>(
+        &self,
+        ip: u64,
+        copy: &'a mut core::mem::MaybeUninit<bindings::pt_regs>,
+    ) -> &'a mut bindings::pt_regs {
+        let (from, to) = (self.as_raw().cast::<u64>(), copy.as_mut_ptr().cast::<u64>());
+
+        // SAFETY: `pt_regs` is nothing but words, by the type invariants they are initialised, and
+        // the loop copies them all. Volatile reads keep it from becoming a call to `memcpy()`,
+        // which costs twice as much.
+        let regs = unsafe {
+            for word in 0..core::mem::size_of::<bindings::pt_regs>() / 8 {
+                to.add(word).write(from.add(word).read_volatile());
+            }
+            copy.assume_init_mut()
+        };
         let segment = match ip as i64 {
             ..0 => bindings::__KERNEL_CS,
             0.. => bindings::__USER_CS,

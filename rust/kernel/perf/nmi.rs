@@ -4,7 +4,10 @@
 //!
 //! C header: [`arch/x86/include/asm/nmi.h`](srctree/arch/x86/include/asm/nmi.h)
 
-use super::Frame;
+use super::{
+    Frame,
+    Local, //
+};
 use crate::{
     bindings,
     error::to_result,
@@ -18,7 +21,10 @@ use crate::{
     },
     types::Opaque, //
 };
-use core::ptr;
+use core::{
+    num::NonZero,
+    ptr, //
+};
 
 /// Handles local NMIs.
 pub trait Handler: Send + Sync + Sized + 'static {
@@ -124,7 +130,7 @@ unsafe extern "C" fn entry<T: Handler>(_type: c_uint, regs: *mut bindings::pt_re
         let Some(handler) = T::slot().0.as_ptr().read_volatile().as_ref() else {
             return 0;
         };
-        let irqs_off = ptr::NonNull::<LocalInterruptDisabled>::dangling().as_ref();
+        let irqs_off = LocalInterruptDisabled::assume_disabled();
         let handled = handler.handle(Frame::from_raw(regs), irqs_off);
 
         if handled != 0 {
@@ -134,19 +140,53 @@ unsafe extern "C" fn entry<T: Handler>(_type: c_uint, regs: *mut bindings::pt_re
     }
 }
 
-/// Runs `take_sample` and tells the core how long it took, so that the core can lower the highest
-/// sample rate before sampling starves the machine.
-#[inline(always)]
-pub fn timed(_: &LocalInterruptDisabled, take_sample: impl FnOnce()) {
-    // SAFETY: The clock can be read in any context.
-    let start = unsafe { bindings::sched_clock() };
+/// Tells the core how long samples take, so that it can lower the highest sample rate before
+/// sampling starves the machine. Keep one for each CPU.
+///
+/// The core only wants a running average, and two readings of the clock cost a good part of a
+/// whole handler. So this times one sample in [`Self::EVERY`].
+#[derive(Default)]
+pub struct Stopwatch(Local<u8>);
 
-    take_sample();
-    report_time_since(start);
+impl Stopwatch {
+    /// How many samples share one measurement.
+    pub const EVERY: u8 = 8;
+
+    /// Begins the work on a sample, which lasts until the result is dropped.
+    #[inline(always)]
+    pub fn start(&self) -> Lap {
+        let count = self.0.get().wrapping_add(1);
+
+        self.0.set(count);
+        Lap(NonZero::new(if count % Self::EVERY == 0 {
+            now()
+        } else {
+            0
+        }))
+    }
+}
+
+/// The time that one sample is taking.
+#[must_use]
+pub struct Lap(Option<NonZero<u64>>);
+
+impl Drop for Lap {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if let Some(start) = self.0 {
+            report_time_since(start.get());
+        }
+    }
+}
+
+#[inline]
+fn now() -> u64 {
+    // SAFETY: The clock can be read in any context.
+    unsafe { bindings::sched_clock() }
 }
 
 #[inline(never)] // Modules cannot link to the C function.
 fn report_time_since(start: u64) {
-    // SAFETY: Both are safe in any context that cannot migrate, as `timed` has proof of.
-    unsafe { bindings::perf_sample_event_took(bindings::sched_clock().wrapping_sub(start)) }
+    // SAFETY: The function updates an average on whichever CPU it runs, in any context.
+    unsafe { bindings::perf_sample_event_took(now().wrapping_sub(start)) }
 }

@@ -20,6 +20,10 @@ pub struct Interval {
     pub ended: Option<u64>,
 }
 
+#[cold]
+#[inline(always)]
+fn cold_path() {}
+
 // A count that hardware got wrong may be anything, so the arithmetic here wraps or saturates.
 impl PeriodLimits {
     /// Returns what is left to count if a new `period` begins now, or [`None`] while `left` is
@@ -41,12 +45,13 @@ impl PeriodLimits {
     /// at the very end would tend to sample the interrupt handler.
     #[inline]
     pub(super) fn fit(&self, left: u64) -> u64 {
-        let length = match left.checked_sub(self.max) {
-            None | Some(0) => left,
-            Some(rest) => rest.min(self.max),
-        };
+        if (self.min.into()..=self.max).contains(&left) {
+            return left;
+        }
 
-        length.max(self.min.into())
+        cold_path();
+        let odd = left.saturating_sub(self.max);
+        odd.min(self.max).max(self.min.into())
     }
 }
 

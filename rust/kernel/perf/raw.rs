@@ -2,7 +2,11 @@
 
 //! The part of a sample whose format the driver defines.
 
-use crate::prelude::*;
+use crate::{
+    bindings,
+    prelude::*,
+    types::Opaque, //
+};
 use core::mem::MaybeUninit;
 
 /// Raw sample data: a 32-bit header, then up to `N` 64-bit words.
@@ -18,6 +22,7 @@ pub struct RawData<const N: usize> {
     len: u32,
     header: u32,
     words: [MaybeUninit<u64>; N],
+    record: Opaque<bindings::perf_raw_record>,
 }
 
 impl<const N: usize> RawData<N> {
@@ -32,6 +37,7 @@ impl<const N: usize> RawData<N> {
             len: 0,
             header,
             words: [const { MaybeUninit::uninit() }; N],
+            record: Opaque::uninit(),
         }
     }
 
@@ -45,6 +51,18 @@ impl<const N: usize> RawData<N> {
         }
     }
 
+    /// Returns a word that has been pushed.
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> Option<u64> {
+        let word = self
+            .words
+            .get(index)
+            .filter(|_| index < self.len as usize)?;
+
+        // SAFETY: By the type invariants, the words below `len` are initialised.
+        Some(unsafe { word.assume_init() })
+    }
+
     /// Returns the bytes that a user gets.
     #[inline(always)]
     pub fn as_bytes(&self) -> &[u8] {
@@ -54,6 +72,24 @@ impl<const N: usize> RawData<N> {
         // SAFETY: With `repr(C)`, `header` is at `start` and `words` follows without a gap. By the
         // type invariants the first `len` words are initialised.
         unsafe { core::slice::from_raw_parts(start.cast(), size) }
+    }
+
+    /// Describes the bytes to the core. The result is valid for as long as `self` is borrowed.
+    #[inline(always)]
+    pub(super) fn record(&self) -> *mut bindings::perf_raw_record {
+        let bytes = self.as_bytes();
+        let size = bytes.len() as u32;
+        let frag = bindings::perf_raw_frag {
+            __bindgen_anon_1: bindings::perf_raw_frag__bindgen_ty_1 { pad: 0 },
+            copy: None,
+            data: bytes.as_ptr().cast_mut().cast(),
+            size,
+        };
+
+        // SAFETY: `Opaque` allows the write, and `self` is not `Sync`. While `self` is borrowed,
+        // every call writes the same value.
+        unsafe { (self.record.get()).write(bindings::perf_raw_record { frag, size }) };
+        self.record.get()
     }
 }
 
@@ -70,5 +106,6 @@ mod tests {
         raw.push(u64::from_ne_bytes(*b"one word"));
         raw.push(!0);
         assert_eq!(raw.as_bytes(), b"headone word");
+        assert_eq!(raw.get(1), None);
     }
 }

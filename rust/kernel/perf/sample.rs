@@ -23,6 +23,32 @@ macro_rules! offset {
     };
 }
 
+/// Room on the stack for a [`Sample`]. It is large, so it is neither cleared nor moved.
+pub struct SampleSpace(MaybeUninit<[u64; Self::WORDS]>);
+
+impl SampleSpace {
+    // With slack to find a cache-line boundary in. Aligning the stack frame wastes twice as much.
+    const ALIGN: usize = align_of::<bindings::perf_sample_data>();
+    const WORDS: usize = (size_of::<bindings::perf_sample_data>() + Self::ALIGN) / 8 - 1;
+
+    #[inline(always)]
+    fn aligned(&mut self) -> &mut MaybeUninit<bindings::perf_sample_data> {
+        let start = self.0.as_mut_ptr();
+        let aligned = start.map_addr(|at| at.wrapping_add(Self::ALIGN - 1) & !(Self::ALIGN - 1));
+
+        // SAFETY: `start` is a multiple of 8, so this skips at most `ALIGN - 8` bytes, which leaves
+        // enough. `MaybeUninit` asks nothing of the contents.
+        unsafe { &mut *aligned.cast() }
+    }
+}
+
+impl Default for SampleSpace {
+    #[inline(always)]
+    fn default() -> Self {
+        Self(MaybeUninit::uninit())
+    }
+}
+
 /// A sample under construction. Wraps `struct perf_sample_data`.
 ///
 /// The core fills in whatever the user asked for and the driver did not set.
@@ -33,25 +59,23 @@ macro_rules! offset {
 /// record that it points to is valid for `'a`.
 pub struct Sample<'a, T: Driver> {
     data: &'a mut MaybeUninit<bindings::perf_sample_data>,
-    raw: &'a mut MaybeUninit<bindings::perf_raw_record>,
     event: &'a Event<T>,
     frame: &'a Frame,
 }
 
 impl<'a, T: Driver> Sample<'a, T> {
-    /// Calls `build` with a sample of `event` that stands for `period` counts and that interrupted
-    /// `frame`. The sample is large, so it lives on this function's stack and is never moved.
+    /// Begins a sample of `event` that stands for `period` counts and that interrupted `frame`.
     #[inline(always)]
-    pub fn with<R>(
-        event: &Event<T>,
+    pub fn new(
+        space: &'a mut SampleSpace,
+        event: &'a Event<T>,
         period: u64,
-        frame: &Frame,
-        build: impl FnOnce(Sample<'_, T>) -> R,
-    ) -> R {
-        let mut data = MaybeUninit::<bindings::perf_sample_data>::uninit();
+        frame: &'a Frame,
+    ) -> Self {
+        let data = space.aligned();
         let fields = data.as_mut_ptr();
 
-        // SAFETY: These are writes to integer fields of a local variable.
+        // SAFETY: These are writes to integer fields of `data`, which we have to ourselves.
         unsafe {
             (*fields).sample_flags = SampleField::Period as u64;
             (*fields).period = period;
@@ -59,12 +83,7 @@ impl<'a, T: Driver> Sample<'a, T> {
         }
 
         // INVARIANT: The flags name only the period.
-        build(Sample {
-            data: &mut data,
-            raw: &mut MaybeUninit::uninit(),
-            event,
-            frame,
-        })
+        Self { data, event, frame }
     }
 
     /// Returns the interrupted registers.
@@ -122,25 +141,15 @@ impl<'a, T: Driver> Sample<'a, T> {
     #[inline(always)]
     pub fn set_raw<const N: usize>(&mut self, raw: &'a RawData<N>) {
         let data = self.data.as_mut_ptr();
-        let bytes = raw.as_bytes();
-        let size = bytes.len() as u32;
 
         // SAFETY: By the type invariants the flags and the size are initialised.
         unsafe {
             let missing = u64::from(self.event.fields()) & !(*data).sample_flags;
 
             if missing & SampleField::Raw as u64 != 0 {
-                // INVARIANT: The record and the bytes both live for `'a`.
-                (*data).raw = self.raw.write(bindings::perf_raw_record {
-                    frag: bindings::perf_raw_frag {
-                        __bindgen_anon_1: bindings::perf_raw_frag__bindgen_ty_1 { pad: 0 },
-                        copy: None,
-                        data: bytes.as_ptr().cast_mut().cast(),
-                        size,
-                    },
-                    size,
-                });
-                (*data).dyn_size += (size_of::<u32>() + bytes.len()) as u64;
+                (*data).dyn_size += (size_of::<u32>() + raw.as_bytes().len()) as u64;
+                // INVARIANT: The record and its bytes are part of `raw`, which is borrowed for `'a`.
+                (*data).raw = raw.record();
                 (*data).sample_flags |= SampleField::Raw as u64;
             }
         }
@@ -178,7 +187,11 @@ impl<'a, T: Driver> Sample<'a, T> {
             if self.event.fields().contains_any(from_frame) {
                 save_frame(event, data, self.frame.as_raw());
             }
-            overflow(event, data, &mut self.frame.exactly_at(ip));
+            overflow(
+                event,
+                data,
+                self.frame.exactly_at(ip, &mut MaybeUninit::uninit()),
+            );
         }
     }
 }

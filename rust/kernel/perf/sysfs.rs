@@ -103,10 +103,12 @@ impl Sysfs {
             return Ok(groups);
         }
 
-        self.groups.push(self.format.group(c"format")?, GFP_KERNEL)?;
+        self.groups
+            .push(self.format.group(c"format")?, GFP_KERNEL)?;
         self.groups.push(self.caps.group(c"caps")?, GFP_KERNEL)?;
         if !self.events.files.is_empty() {
-            self.groups.push(self.events.group(c"events")?, GFP_KERNEL)?;
+            self.groups
+                .push(self.events.group(c"events")?, GFP_KERNEL)?;
         }
         for group in &self.groups {
             self.list.push(group, GFP_KERNEL)?;

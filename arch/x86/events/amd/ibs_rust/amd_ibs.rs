@@ -53,14 +53,14 @@ impl nmi::Handler for Samplers {
 
     #[inline(always)]
     fn handle(&self, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> u32 {
-        let (fetch, op) = (self.fetch.this_cpu(irqs_off), self.op.this_cpu(irqs_off));
-        let samples = u32::from(self.fetch.driver().poll(fetch, frame, irqs_off))
-            + u32::from(self.op.driver().poll(op, frame, irqs_off));
+        let (fetch, op) = (&self.fetch, &self.op);
+        let samples = u32::from(Engine::poll(fetch, frame, irqs_off))
+            + u32::from(Engine::poll(op, frame, irqs_off));
 
-        match samples {
-            0 => (fetch.data().claim_late_nmi() || op.data().claim_late_nmi()).into(),
-            _ => samples,
+        if samples != 0 {
+            return samples;
         }
+        (Engine::claim_late_nmi(fetch, irqs_off) || Engine::claim_late_nmi(op, irqs_off)).into()
     }
 }
 

@@ -67,7 +67,10 @@ mod tests {
     #[test]
     fn only_zen3_lacks_the_line_state() {
         for (model, reports) in [(0x0f, false), (0x10, true), (0x20, false), (0x60, true)] {
-            assert_eq!(Chip::example(0x19, model, 0x3ff).reports_line_state, reports);
+            assert_eq!(
+                Chip::example(0x19, model, 0x3ff).reports_line_state,
+                reports
+            );
         }
     }
 }

@@ -30,7 +30,9 @@ use kernel::{
         Local,
         NewEvent,
         PeriodLimits,
-        Sample, //
+        Pmu,
+        Sample,
+        SampleSpace, //
     },
     prelude::*, //
 };
@@ -48,6 +50,7 @@ pub(crate) struct State {
     owed: Local<bool>,
     /// The control value of a sample whose NMI landed in `stop`, or 0.
     noted: Local<u64>,
+    stopwatch: nmi::Stopwatch,
 }
 
 impl State {
@@ -59,10 +62,15 @@ impl State {
         }
     }
 
-    /// Returns whether an NMI that brought no sample is ours.
-    #[inline(always)]
-    pub(crate) fn claim_late_nmi(&self) -> bool {
-        self.owed.replace(false)
+    /// Leaves a sample for `stop` to deliver. Returns false if its NMI has been here before.
+    fn note(&self, ctl: u64) -> bool {
+        let first = self.noted.get() == 0;
+
+        if first {
+            self.noted.set(ctl);
+            self.owed.set(false);
+        }
+        first
     }
 }
 
@@ -84,34 +92,41 @@ impl<U: Unit> Engine<U> {
 
     /// Deals with this sampler's share of an NMI. Returns whether it had a sample.
     #[inline(always)]
-    pub(crate) fn poll(
-        &self,
-        cpu: &Cpu<Self>,
-        frame: &Frame,
-        irqs_off: &LocalInterruptDisabled,
-    ) -> bool {
+    pub(crate) fn poll(pmu: &Pmu<Self>, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> bool {
+        let cpu = pmu.this_cpu(irqs_off);
+
+        cpu.data().running.get() && pmu.driver().poll_hardware(cpu, frame)
+    }
+
+    /// Returns whether an NMI that brought no sample is this sampler's.
+    #[inline(always)]
+    pub(crate) fn claim_late_nmi(pmu: &Pmu<Self>, irqs_off: &LocalInterruptDisabled) -> bool {
+        pmu.this_cpu(irqs_off).data().owed.replace(false)
+    }
+
+    #[inline(always)]
+    fn poll_hardware(&self, cpu: &Cpu<Self>, frame: &Frame) -> bool {
         let state = cpu.data();
-        if !state.running.get() {
-            return false;
-        }
-
         let ctl = U::CTL.read();
-        if ctl & U::VALID == 0 || state.noted.get() != 0 {
+        if ctl & U::VALID == 0 {
             return false;
         }
-
-        state.owed.set(false);
         if state.stopping.get() {
-            state.noted.set(ctl);
-        } else if let Some(event) = cpu.event(0) {
+            return state.note(ctl);
+        }
+
+        if let Some(event) = cpu.event(0) {
+            let _lap = state.stopwatch.start();
+
+            state.owed.set(false);
             state.rearm.set(true);
-            nmi::timed(irqs_off, || self.take_sample(event, state, ctl, frame));
+            self.take_sample(event, state, ctl, frame);
         }
         true
     }
 
     /// Counts and delivers the sample that `ctl` announces.
-    #[inline(never)] // Other NMIs should not pay for this function's stack frame.
+    #[inline(always)]
     fn take_sample(&self, event: &Event<Self>, state: &State, ctl: u64, frame: &Frame) {
         let plan = event.data();
 
@@ -119,10 +134,10 @@ impl<U: Unit> Engine<U> {
         let next = event.next_interval(&self.limits);
 
         if let Some(period) = next.ended {
-            let kept = Sample::with(event, period, frame, |sample| {
-                U::capture(&self.chip, &plan.capture, ctl, sample)
-            });
-            if kept.is_err() {
+            let mut space = SampleSpace::default();
+            let sample = Sample::new(&mut space, event, period, frame);
+
+            if U::capture(&self.chip, &plan.capture, ctl, sample).is_err() {
                 event.account_interrupt();
             }
         }

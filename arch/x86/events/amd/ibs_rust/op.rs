@@ -4,7 +4,6 @@
 
 mod capture;
 mod memory;
-mod snapshot;
 
 use crate::{
     chip::Chip,
@@ -125,7 +124,7 @@ impl Unit for Op {
         Ok(Plan {
             ctl: ctl.into(),
             ctl2: ctl2.into(),
-            capture: Capture::new(attr, latency, privileged),
+            capture: Capture::new(chip, attr, latency, privileged),
         })
     }
 

@@ -80,16 +80,6 @@ static SINCE_ZEN4: [Origin; 9] = [
     Origin::memory(Level::Cxl, Level::RemoteCxl),
 ];
 
-/// An op that both loads and stores counts as a load.
-#[inline(always)]
-pub(super) fn operation(access: OpData3) -> Option<Operation> {
-    match (access.load(), access.store()) {
-        (true, _) => Some(Operation::Load),
-        (false, true) => Some(Operation::Store),
-        (false, false) => None,
-    }
-}
-
 #[inline(always)]
 fn tlb(chip: &Chip, access: OpData3) -> Tlb {
     if !access.address_valid() || (chip.caps.dtlb_page_size() && !access.physical_valid()) {
@@ -103,43 +93,62 @@ fn tlb(chip: &Chip, access: OpData3) -> Tlb {
     }
 }
 
-/// Describes an access. Calls `read_data2` only if the answer depends on it.
+/// Returns what served an access, and what other caches said.
+#[inline(always)]
+fn level(chip: &Chip, access: OpData3, read_data2: impl FnOnce() -> OpData2) -> (Level, Snoop) {
+    let garbled =
+        || chip.unreliable_sources && (access.software_prefetch() || access.joined_miss());
+    let in_core = || match access.l1_miss() {
+        false => Some(Level::L1),
+        true => (!access.l2_miss() && !garbled()).then_some(Level::L2),
+    };
+    let unexplained = || match access.joined_miss() {
+        true => Level::FillBuffer,
+        false => Level::Unknown,
+    };
+
+    if !access.uncached() {
+        match in_core() {
+            Some(cache) => return (cache, Snoop::Unknown),
+            // Only loads set OP_DATA2.
+            None if !access.load() => return (unexplained(), Snoop::Unknown),
+            None => {}
+        }
+    }
+
+    let data2 = if garbled() { 0.into() } else { read_data2() };
+    let origin = Origin::of(chip, data2);
+    let level = match origin.level[usize::from(data2.remote_node())] {
+        Level::Io if access.load() => in_core().unwrap_or(Level::Io),
+        Level::Io => in_core().unwrap_or_else(unexplained),
+        _ if access.uncached() => Level::Uncached,
+        Level::Unknown => unexplained(),
+        level => level,
+    };
+
+    match origin.has_line_state && !data2.owned() && access.load() && chip.reports_line_state {
+        true => (level, Snoop::HitModified),
+        false => (level, Snoop::Unknown),
+    }
+}
+
+/// Describes a load or a store. Calls `read_data2` only if the answer depends on it.
 #[inline(always)]
 pub(super) fn source(
     chip: &Chip,
-    operation: Operation,
     access: OpData3,
     read_data2: impl FnOnce() -> OpData2,
 ) -> DataSource {
-    let load = operation == Operation::Load;
-    let garbled = chip.unreliable_sources && (access.software_prefetch() || access.joined_miss());
-    let core_cache = match (access.l1_miss(), access.l2_miss() || garbled) {
-        (false, _) => Some(Level::L1),
-        (true, false) => Some(Level::L2),
-        (true, true) => None,
-    };
-
-    let wanted = access.uncached() || (load && core_cache.is_none());
-    let data2 = if wanted && !garbled { read_data2() } else { 0.into() };
-    let origin = Origin::of(chip, data2);
-    let beyond_core = origin.level[usize::from(data2.remote_node())];
-
-    let level = match core_cache {
-        _ if access.uncached() && beyond_core != Level::Io => Level::Uncached,
-        Some(cache) => cache,
-        None if load && beyond_core != Level::Unknown => beyond_core,
-        None if access.joined_miss() => Level::FillBuffer,
-        None => Level::Unknown,
-    };
-    let modified = load && origin.has_line_state && chip.reports_line_state && !data2.owned();
+    let (level, snoop) = level(chip, access, read_data2);
 
     DataSource {
-        operation,
-        level,
-        snoop: match modified {
-            true => Snoop::HitModified,
-            false => Snoop::Unknown,
+        // An op that does both counts as a load.
+        operation: match access.load() {
+            true => Operation::Load,
+            false => Operation::Store,
         },
+        level,
+        snoop,
         tlb: tlb(chip, access),
         locked: access.locked(),
     }
@@ -151,7 +160,7 @@ mod tests {
     use super::*;
 
     fn load(chip: Chip, data2: u64, data3: u64) -> DataSource {
-        source(&chip, Operation::Load, data3.into(), || data2.into())
+        source(&chip, data3.into(), || data2.into())
     }
 
     fn zen4() -> Chip {
@@ -161,10 +170,9 @@ mod tests {
     /// The capture in perf-amd-ibs.txt: a store, which cannot use OP_DATA2.
     #[test]
     fn store_past_l2_has_no_known_level() {
-        let access = 0x3196_0092.into();
-        let store = source(&zen4(), Operation::Store, access, || 0x13.into());
+        let store = source(&zen4(), 0x3196_0092.into(), || 0x13.into());
 
-        assert_eq!(operation(access), Some(Operation::Store));
+        assert_eq!(store.operation, Operation::Store);
         assert_eq!(store.level, Level::Unknown);
         assert_eq!(store.tlb, Tlb::L1Hit);
     }
