@@ -18,7 +18,7 @@ export HELP
 
 # Settings reach the scripts through the environment, so that no shell parses them.
 # They count on the command line only: CPU and OUT are common names.
-SETTINGS := CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL
+SETTINGS := KDIR CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL TIMEOUT
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
 .PHONY: help demo test run bench stress lint apply unapply patches
@@ -29,5 +29,8 @@ help:
 demo test run bench stress:
 	@scripts/runner.sh $@
 
-lint apply unapply patches:
+apply unapply:
+	@scripts/apply.sh $@
+
+lint patches:
 	@scripts/$@.sh

@@ -10,7 +10,7 @@ llvm=/usr/lib/llvm-22
 
 # Debian's rustc goes ahead of rustup's: it has the source of `core` and matches LLVM.
 export PATH=$cache/host/bin:$llvm/bin:/usr/bin:$PATH
-export LIBCLANG_PATH=$llvm/lib CARGO_TARGET_DIR=$cache/cargo RUST_PMU_CACHE=$cache
+export LIBCLANG_PATH=$llvm/lib CARGO_TARGET_DIR=$cache/cargo-tests RUST_PMU_CACHE=$cache
 # Our own make variables, such as OUT, must not reach the kernel's makefiles.
 unset MAKEFLAGS MFLAGS MAKELEVEL
 

@@ -14,6 +14,7 @@ case $flavour in
 test) parts=(test) ;;
 builtin) parts=(test builtin) sibling=test ;;
 stress) parts=(test stress) ;;
+lint) parts=(test) sibling=test ;;
 bench) parts=() ;;
 inline) parts=(inline) sibling=bench ;;
 *) die "unknown kernel '$flavour'; choose test, builtin, stress, bench or inline" ;;

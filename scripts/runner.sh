@@ -4,5 +4,6 @@
 . "$(dirname "$0")/common.sh"
 
 "$top/scripts/setup.sh"
-logged "$cache/runner.log" cargo build --locked --manifest-path "$top/tests/Cargo.toml" --package runner
+logged "$cache/runner.log" cargo build --locked --manifest-path "$top/tests/Cargo.toml" \
+	--package runner --package tracer
 RUST_PMU_TOP=$top exec "$CARGO_TARGET_DIR/debug/runner" "$@"

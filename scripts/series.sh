@@ -14,13 +14,27 @@ copy_edited_files() {
 	edited_files "${@:3}" | tar -C "$1" -cT - | tar -C "$2" -x
 }
 
-# Keeps git from treating the directory as part of a repository further up.
-git_in() { GIT_CEILING_DIRECTORIES=$(dirname "$1") git -C "$1" "${@:2}"; }
+# Git's settings, and any repository around a directory, must not change the result.
+export GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1
+command -v git >/dev/null || die "git is missing; install it and run again"
+
+# apply_diff DIR [OPTION...] FILE: changes all or nothing.
+apply_diff() { GIT_DIR=/dev/null git -C "$1" apply --whitespace=nowarn "${@:2}"; }
+
+# scratch_repository: sets $scratch to a new repository that goes away with the script.
+scratch_repository() {
+	scratch=$(mktemp -d)
+	trap 'rm -rf "$scratch"' EXIT
+	git init -q "$scratch"
+}
+
+# snapshot: prints a name for what $scratch holds now.
+snapshot() { git -C "$scratch" add -Af . && git -C "$scratch" write-tree; }
 
 # add_patch DIR PATCH: applies a patch and copies in the files that go with it.
 add_patch() {
 	local ours theirs
-	git_in "$1" apply --allow-empty "$2" ||
+	! grep -q ^diff "$2" || apply_diff "$1" "$2" ||
 		die "$(basename "$2") conflicts with an edit to the file above; undo that edit or use a clean tree"
 	sed -n 's/^Adds: //p' "$2" | while read -r ours theirs; do
 		mkdir -p "$(dirname "$1/${theirs:-$ours}")"

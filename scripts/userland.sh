@@ -30,7 +30,7 @@ logged "$work/$arch-guest.log" guest_cargo "$arch" build --release
 rm -rf "$root.new"
 mkdir -p "$root.new"/{bin,dev,etc,out,proc,sys,tmp}
 cp "$sysroot/bin/busybox" "$perf/perf" "$root.new/bin"
-cp "$CARGO_TARGET_DIR/$target/release"/{pmu-test,workload} "$root.new/bin"
+cp "$CARGO_TARGET_DIR/$target/release"/{pmu-test,rust_perf_check,workload} "$root.new/bin"
 cp "$top/tests/guest/init" "$root.new"
 printf 'root::0:0::/:/bin/sh\nuser::1000:1000::/tmp:/bin/sh\n' >"$root.new/etc/passwd"
 if [ "$arch" = x86_64 ]; then

@@ -7,14 +7,17 @@ use std::fs;
 
 const RESULTS: &str = "/sys/kernel/debug/kunit";
 
-/// Loads `modules`, which runs their suites, and returns a test for each case that the kernel has
-/// run. One more checks that there is a suite for each of `prefixes`.
+/// Loads `modules`, which runs their suites, and returns a test for each case of the suites that
+/// begin with one of `prefixes`. One more checks that each prefix has a suite.
 pub fn suite(modules: &[&'static str], prefixes: &'static [&'static str]) -> Vec<Test> {
     let _loaded: Vec<_> = modules.iter().map(|m| system::Module::load(m)).collect();
     let mut tests = Vec::new();
 
     for entry in fs::read_dir(RESULTS).unwrap() {
         let suite = entry.unwrap().file_name().into_string().unwrap();
+        if !prefixes.iter().any(|prefix| suite.starts_with(prefix)) {
+            continue;
+        }
         let results = system::read(format!("{RESULTS}/{suite}/results"));
 
         for line in results.lines().filter_map(|line| line.strip_prefix("    ")) {

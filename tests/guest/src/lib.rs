@@ -2,9 +2,12 @@
 
 //! What the guest tests share. It knows nothing of the drivers' source.
 
+pub mod bench;
 pub mod ktap;
 pub mod kunit;
 pub mod perf;
+pub mod selfcheck;
+pub mod stress;
 pub mod system;
 
 #[cfg(target_arch = "x86_64")]

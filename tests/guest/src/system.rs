@@ -34,8 +34,15 @@ pub fn read(path: impl AsRef<Path>) -> String {
 /// Runs a shell command, which must succeed, and returns what it printed.
 #[track_caller]
 pub fn sh(command: &str) -> String {
-    let output = Command::new("sh").args(["-ec", command]).output().unwrap();
-    let (stdout, stderr) = (&output.stdout, &output.stderr);
+    // Not a pipe, or perf record would write its data there.
+    const STDOUT: &str = "/tmp/.stdout";
+
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", command])
+        .stdout(File::create(STDOUT).unwrap());
+    let output = shell.output().unwrap();
+    let (stdout, stderr) = (&fs::read(STDOUT).unwrap(), &output.stderr);
 
     assert!(
         output.status.success(),

@@ -208,7 +208,8 @@ impl Core {
             increment(&sampler.state.index);
             table::replay(sampler.unit, index, &mut sample);
             if sampler.accepts(&sample) {
-                completed |= sampler.complete(&sample, index.wrapping_mul(37) * sampler.unit as u64);
+                completed |=
+                    sampler.complete(&sample, index.wrapping_mul(37) * sampler.unit as u64);
             } else {
                 sampler.restart();
             }

@@ -125,7 +125,11 @@ impl Sampler<'_> {
 
     fn count_bits(&self, count: u64) -> u64 {
         let field = self.layout().count;
-        let count = if self.unit == FETCH { count >> 4 } else { count };
+        let count = if self.unit == FETCH {
+            count >> 4
+        } else {
+            count
+        };
 
         count << field.trailing_zeros() & field
     }

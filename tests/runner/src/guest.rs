@@ -122,7 +122,8 @@ impl<'a> Guest<'a> {
 
         qemu.current_dir(&self.directory)
             .args(machine.split_whitespace())
-            .args("-accel tcg -nodefaults -display none -no-reboot -initrd initramfs".split(' '))
+            .args("-accel tcg -vga none -nic none -monitor none -display none".split(' '))
+            .args(["-no-reboot", "-initrd", "initramfs"])
             .arg("-kernel")
             .arg(self.system.image())
             .args(&self.qemu_arguments)
@@ -141,7 +142,9 @@ impl<'a> Guest<'a> {
             arguments += " loglevel=5";
         }
         qemu.arg("-append");
-        qemu.arg(format!("{arguments} panic=-1 {}", self.kernel_arguments));
+        // Loading a module and closing an event wait for RCU, and tests do a lot of both.
+        arguments += " panic=-1 rcupdate.rcu_expedited=1 ";
+        qemu.arg(arguments + self.kernel_arguments);
 
         (qemu.spawn()).with_context(|| format!("cannot run {program}; install QEMU 10"))
     }

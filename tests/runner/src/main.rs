@@ -4,12 +4,17 @@
 //!
 //! Its settings are make's variables, which it finds in the environment.
 
+mod bench;
 mod build;
 mod console;
+mod demo;
 mod guest;
+mod host_tests;
 mod ktap;
 mod profile;
+mod report_tool;
 mod run;
+mod stress;
 mod suites;
 mod table;
 mod test;
@@ -24,6 +29,9 @@ fn setting(name: &str) -> Option<String> {
 
 fn dispatch() -> Result<()> {
     match env::args().nth(1).as_deref() {
+        Some("bench") => bench::main(),
+        Some("demo") => demo::main(),
+        Some("stress") => stress::main(),
         Some("run") => run::main(),
         Some("test") => test::main(),
         _ => bail!("this program is started by make; see 'make help'"),

@@ -3,6 +3,10 @@
 //! The processors that a guest can have.
 
 use anyhow::{Context, Result};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Arch {
@@ -62,6 +66,17 @@ const PROFILES: [Profile; 12] = [
     power("power10", 10),
 ];
 
+/// A guest sees the host's time-stamp counter, and fails to calibrate it when the host is busy.
+fn host_tsc_khz() -> u128 {
+    // SAFETY: Every x86_64 processor has the instruction.
+    let read = || (Instant::now(), unsafe { std::arch::x86_64::_rdtsc() });
+    let (start, first) = read();
+
+    thread::sleep(Duration::from_millis(100));
+    let (end, last) = read();
+    u128::from(last.wrapping_sub(first)) * 1000 / (end - start).as_micros()
+}
+
 impl Profile {
     pub fn names() -> String {
         PROFILES.map(|profile| profile.name).join(", ")
@@ -101,9 +116,11 @@ impl Profile {
 
     pub fn kernel_arguments(&self) -> String {
         match self.processor {
-            Processor::Amd { caps, .. } => {
-                format!("console=ttyS0 reboot=t tsc=reliable no_timer_check ibs_model={caps:#x}")
-            }
+            Processor::Amd { caps, .. } => format!(
+                "console=ttyS0 reboot=t ibs_model={caps:#x} \
+                 no_timer_check tsc=reliable tsc_early_khz={}",
+                host_tsc_khz()
+            ),
             Processor::Power { .. } => "console=hvc0".into(),
         }
     }

@@ -27,7 +27,10 @@ pub fn main() -> Result<()> {
         fs::create_dir_all(out).with_context(|| format!("cannot create OUT={out}"))?;
     }
 
-    let system = System::build(profile.arch(), setting("KERNEL").as_deref().unwrap_or("test"))?;
+    let system = System::build(
+        profile.arch(),
+        setting("KERNEL").as_deref().unwrap_or("test"),
+    )?;
     let guest = Guest {
         script,
         table,

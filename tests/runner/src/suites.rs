@@ -15,6 +15,8 @@ pub struct Suite {
     /// A table for the model to replay, relative to the checkout.
     pub samples: Option<&'static str>,
     pub kernel_arguments: &'static str,
+    /// The suite shows a bug in C, so it also passes if the kernel crashes in this function.
+    pub may_crash_in: Option<&'static str>,
 }
 
 impl Suite {
@@ -26,10 +28,14 @@ impl Suite {
             cpus: 2,
             samples: None,
             kernel_arguments: "",
+            may_crash_in: None,
         }
     }
 }
 
+const SHARED: &[Suite] = &[Suite::new("selfcheck", &["zen4", "no-ibs", "power9"])];
+
 pub fn all() -> impl Iterator<Item = &'static Suite> {
-    x86::SUITES.iter().chain(power::SUITES)
+    // POWER boots slowly, so it goes first and the short runs fill the gaps.
+    [power::SUITES, SHARED, x86::SUITES].into_iter().flatten()
 }

@@ -47,7 +47,10 @@ impl Sheet {
         // Line by line, so that a stray quotation mark in a note cannot swallow later rows.
         for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
             let mut reader = csv::ReaderBuilder::new();
-            reader.delimiter(b'\t').has_headers(false).trim(csv::Trim::All);
+            reader
+                .delimiter(b'\t')
+                .has_headers(false)
+                .trim(csv::Trim::All);
 
             let Some(row) = reader.from_reader(line.as_bytes()).records().next() else {
                 continue;
@@ -141,7 +144,9 @@ impl Table {
     pub fn read(path: &Path, arch: Arch) -> Result<Self> {
         let read = || {
             let mut bytes = Vec::new();
-            File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+            File::open(path)?
+                .take(MAX_BYTES + 1)
+                .read_to_end(&mut bytes)?;
             ensure!(bytes.len() as u64 <= MAX_BYTES, "it is over 64 MiB");
             Self::parse(&bytes, arch)
         };

@@ -5,6 +5,7 @@
 use crate::{
     build::{self, System},
     guest::Guest,
+    host_tests,
     ktap::Tally,
     profile::Profile,
     setting,
@@ -21,11 +22,14 @@ use std::{
 
 fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> {
     let table = (suite.samples).map(|path| Table::read(&build::top().join(path), profile.arch()));
+    // KUnit would run again each time that a test loads a module.
+    let kunit = u8::from(suite.name == "kunit");
+    let kernel_arguments = &format!("kunit.enable={kunit} {}", suite.kernel_arguments);
     let guest = Guest {
         script: Some(format!("pmu-test {}", suite.name).into()),
         table: table.transpose()?,
         cpus: suite.cpus,
-        kernel_arguments: suite.kernel_arguments,
+        kernel_arguments,
         ..Guest::new(system, profile, suite.name)
     };
     let start = Instant::now();
@@ -36,7 +40,11 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
     let seconds = start.elapsed().as_secs();
     let mut report = format!("# {} on {}, {seconds} s\n", suite.name, profile.name);
     report.extend(output.lines().map(|line| format!("  {line}\n")));
-    if let Err(error) = result {
+    let crashed_in = |function: &&str| guest.console().contains(&format!("] {function}+0x"));
+    if let Some(function) = suite.may_crash_in.filter(crashed_in) {
+        report += &format!("# The kernel crashed in {function}, as it may\n");
+        tally.passed += 1;
+    } else if let Err(error) = result {
         report += &format!("# FAILED: {error}\n");
         tally.failed = tally.failed.max(1);
     }
@@ -78,7 +86,9 @@ fn run_guests(jobs: &[(&Suite, Profile)]) -> Result<Tally> {
 pub fn main() -> Result<()> {
     let wanted = setting("SUITE");
     let only = setting("CPU").as_deref().map(Profile::find).transpose()?;
-    let names: BTreeSet<_> = suites::all().map(|suite| suite.name).collect();
+    let names: BTreeSet<_> = (suites::all().map(|suite| suite.name))
+        .chain(host_tests::SUITES)
+        .collect();
     if let Some(name) = &wanted {
         let choices = Vec::from_iter(names.iter().copied()).join(", ");
         let known = names.contains(name.as_str());
@@ -94,7 +104,16 @@ pub fn main() -> Result<()> {
         }
     }
 
-    let tally = run_guests(&jobs)?;
+    let mut tally = run_guests(&jobs)?;
+
+    let recorded = (jobs.iter()).filter(|(suite, _)| suite.name == host_tests::RECORDING_SUITE);
+    let recorded: Vec<_> = recorded.map(|(_, profile)| profile.name).collect();
+    tally += host_tests::check_recordings(&recorded)?;
+    for suite in host_tests::SUITES {
+        if only.is_none() && wanted.as_ref().is_none_or(|name| name == suite) {
+            tally += host_tests::run(suite)?;
+        }
+    }
 
     println!("{tally}");
     ensure!(tally.failed == 0, "some tests failed");

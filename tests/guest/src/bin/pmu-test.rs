@@ -2,12 +2,16 @@
 
 //! `pmu-test SUITE [PART-OF-A-TEST-NAME]`: runs a suite and prints KTAP.
 
-use pmu_test::{ktap, suites};
+use pmu_test::{ktap, selfcheck, suites};
 use std::{env, process::ExitCode};
 
 fn main() -> ExitCode {
     let mut arguments = env::args().skip(1);
-    let Some(mut tests) = arguments.next().and_then(|name| suites::find(&name)) else {
+    let find = |name: String| match name.as_str() {
+        "selfcheck" => Some(selfcheck::tests()),
+        _ => suites::find(&name),
+    };
+    let Some(mut tests) = arguments.next().and_then(find) else {
         eprintln!("usage: pmu-test SUITE [PART-OF-A-TEST-NAME]");
         return ExitCode::FAILURE;
     };

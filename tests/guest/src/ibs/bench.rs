@@ -69,7 +69,9 @@ fn kinds() -> Vec<Kind> {
         kept("mem_hit", op, MEM, hit),
         kept("mem_no_access", op, MEM, op_with(0)),
         filtered("ldlat_reject", op, RECORD, from_ram, |a| a.config1 = 128),
-        filtered("fetchlat_reject", fetch, RECORD, fetch.at(USER_IP), |a| a.config1 = 128),
+        filtered("fetchlat_reject", fetch, RECORD, fetch.at(USER_IP), |a| {
+            a.config1 = 128
+        }),
         filtered("swfilt_reject", op, RECORD | RAW, op.at(KERNEL_IP), |a| {
             (a.config2, a.flags) = (1, flag::EXCLUDE_KERNEL)
         }),
@@ -96,7 +98,12 @@ fn measure_kind(rig: &Rig, kind: &Kind) {
 
     let writes = log.iter().filter(|access| access.is_write != 0).count();
     let prefix = if has(cap::DISABLE) { "ibs_next" } else { "ibs" };
-    bench::describe(&format!("{prefix}_{}", kind.name), NMIS, log.len() - writes, writes);
+    bench::describe(
+        &format!("{prefix}_{}", kind.name),
+        NMIS,
+        log.len() - writes,
+        writes,
+    );
 }
 
 fn measure() {

@@ -18,7 +18,10 @@ fn samples_every_tenth_step() {
     system::pin(0);
     let mut attr = Attr::new("reads", 10, field::PERIOD | field::RAW);
 
-    assert_eq!(system::read(format!("{PMUS}/reads/format/step")), "config:0-7");
+    assert_eq!(
+        system::read(format!("{PMUS}/reads/format/step")),
+        "config:0-7"
+    );
     assert_eq!(Event::open(&attr, 0, -1, None).err(), Some(libc::EINVAL));
 
     attr.config = 5;

@@ -117,5 +117,10 @@ fn built_in_driver_serves_from_boot() {
     assert!(!sh("cat /proc/modules").contains(MODULE));
     assert!(record() <= status().seen_by_rust);
     assert_eq!(status().seen_by_c, 0);
-    assert!(sh("perf record -e cycles:pp workload 90; perf script -F ip").lines().count() > 0);
+    assert!(
+        sh("perf record -e cycles:pp workload 90; perf script -F ip")
+            .lines()
+            .count()
+            > 0
+    );
 }

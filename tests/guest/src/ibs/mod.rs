@@ -21,7 +21,12 @@ mod stress;
 use crate::{ktap::Test, kunit};
 
 pub fn find(name: &str) -> Option<Vec<Test>> {
-    let cases = [periods::tests, privilege::tests, samples::tests, states::tests];
+    let cases = [
+        periods::tests,
+        privilege::tests,
+        samples::tests,
+        states::tests,
+    ];
 
     Some(match name {
         "kunit" => kunit::suite(&[model::MODULE], &["rust_perf", "amd_ibs_rust"]),

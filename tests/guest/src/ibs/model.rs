@@ -18,6 +18,7 @@ pub mod cap {
     pub const BRANCH_TARGET: u64 = 1 << 5;
     pub const LONG_PERIOD: u64 = 1 << 6;
     pub const RIP_CHECK: u64 = 1 << 7;
+    pub const DATA4: u64 = 1 << 10;
     pub const LDLAT: u64 = 1 << 12;
     pub const DISABLE: u64 = 1 << 13;
     pub const FETCHLAT: u64 = 1 << 14;
@@ -105,10 +106,11 @@ impl Unit {
     pub(super) fn periods_armed(self, log: &[Access]) -> Vec<u64> {
         let (msr, enable) = self.pick((0xc001_1030, 1 << 48), (0xc001_1033, 1 << 17));
 
-        (log.iter().filter(|a| a.is_write != 0 && a.msr == msr && a.value & enable != 0))
-            .map(|a| (a.value & 0xffff) << 4 | a.value & self.pick(0, 0x7f << 20))
-            .filter(|&period| period != 0)
-            .collect()
+        (log.iter()
+            .filter(|a| a.is_write != 0 && a.msr == msr && a.value & enable != 0))
+        .map(|a| (a.value & 0xffff) << 4 | a.value & self.pick(0, 0x7f << 20))
+        .filter(|&period| period != 0)
+        .collect()
     }
 }
 
@@ -220,7 +222,8 @@ impl Rig {
         status().enabled[unit as usize] != 0
     }
 
-    fn take_log(&self) -> ([Access; abi::LOG_SIZE], usize) {
+    /// Empties the log of register accesses. Returns the first ones, and how many there were.
+    pub(super) fn take_log(&self) -> ([Access; abi::LOG_SIZE], usize) {
         let mut log = [Access::default(); abi::LOG_SIZE];
         let length = ioctl(abi::TAKE_LOG, log.as_mut_ptr() as usize);
 

@@ -48,7 +48,9 @@ fn case_05_filtered_samples_keep_the_least_period() {
 
         for _ in 0..200 {
             rig.sample(Unit::Op, Unit::Op.at(KERNEL_IP));
-            least = (Unit::Op.periods_armed(&rig.log()).into_iter()).fold(least, u64::min);
+            // Each timer tick restarts the event too, which can overflow the log.
+            let armed = Unit::Op.periods_armed(&rig.take_log().0);
+            least = armed.into_iter().fold(least, u64::min);
         }
         least
     });

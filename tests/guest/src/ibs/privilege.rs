@@ -9,7 +9,7 @@ use super::{
 use crate::{
     ktap::Test,
     perf::{field, flag, Attr, Event},
-    system::{self, unprivileged},
+    system::unprivileged,
 };
 use std::thread;
 
@@ -57,28 +57,17 @@ fn as_user<R>(privileged: bool, f: impl FnOnce() -> R) -> R {
 fn inherited_physical_address(rig: &Rig, opener_is_root: bool) -> u64 {
     let attr = user_only(Unit::Op, field::RAW).with_flags(flag::INHERIT);
     let event = as_user(opener_is_root, || Event::on_thread(&attr, 0));
-    let child = || {
-        // Without an event of its own, the child could swap contexts with its parent.
-        let dummy = Attr::new("software", 0, 0).with_flags(flag::EXCLUDE_KERNEL);
-        let _own = Event::open(&dummy, 0, -1, None).unwrap();
+    // An event that is not inherited keeps the core from swapping the two threads' events.
+    let _unshared = Event::open(&Attr::new("software", 0, 0), 0, -1, None).unwrap();
+    let child = || assert!(rig.sample(Unit::Op, with_physical_address(Unit::Op)));
 
-        system::pin(0);
-        assert!(rig.sample(Unit::Op, with_physical_address(Unit::Op)));
-    };
-
-    thread::scope(|scope| {
-        as_user(!opener_is_root, || {
-            // The parent waits on another CPU, so that nothing is swapped before that.
-            system::pin(1);
-            scope.spawn(child);
-        })
-    });
-    system::pin(0);
+    thread::scope(|scope| as_user(!opener_is_root, || _ = scope.spawn(child)));
     event.samples()[0].raw_words()[6]
 }
 
 fn case_07_the_openers_privilege_is_inherited() {
-    let [c, rust] = under_both(|rig| [false, true].map(|root| inherited_physical_address(rig, root)));
+    let [c, rust] =
+        under_both(|rig| [false, true].map(|root| inherited_physical_address(rig, root)));
 
     assert_eq!(rust, [0, PHYSICAL]);
     assert_eq!(c, [PHYSICAL, 0]);

@@ -95,7 +95,11 @@ impl Trial<'_> {
         let samples = self.event.samples();
         assert_eq!(samples.len() as u64, made - wiped, "samples, {context}");
         assert!(samples.iter().all(|s| s.ip == USER_IP), "{context}");
-        assert_eq!(self.event.count() - count, (made - wiped) * PERIOD, "{context}");
+        assert_eq!(
+            self.event.count() - count,
+            (made - wiped) * PERIOD,
+            "{context}"
+        );
         let others = usize::from(matches!(race, Race::OtherSampler(_)));
         assert_eq!(self.other.samples().len(), others, "{context}");
 
@@ -154,12 +158,17 @@ fn sweep(unit: Unit, operation: Operation) {
     }
 
     assert!(made > 0 && rig.seen() > 0);
-    note(format!("{races} races, {made} samples, {wiped} lost to the hardware"));
+    note(format!(
+        "{races} races, {made} samples, {wiped} lost to the hardware"
+    ));
 }
 
 pub fn tests() -> Vec<Test> {
     let operations = [Operation::Enable, Operation::Disable, Operation::NewPeriod];
     let test = |unit, op| Test::new(format!("{unit:?}_{op:?}"), move || sweep(unit, op));
 
-    (Unit::BOTH.into_iter().flat_map(|unit| operations.map(|op| test(unit, op)))).collect()
+    (Unit::BOTH
+        .into_iter()
+        .flat_map(|unit| operations.map(|op| test(unit, op))))
+    .collect()
 }

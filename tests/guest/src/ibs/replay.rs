@@ -24,7 +24,8 @@ fn check(kind: &str, labels: &[(&str, &str)]) -> String {
     for row in rows.filter(|row| row[0] == kind) {
         let cell = |column| row[header.iter().position(|&name| name == column).unwrap()];
         let printed = |sample: &str| {
-            (labels.iter()).all(|&(column, label)| sample.contains(&format!("{label}:\t{}", cell(column))))
+            (labels.iter())
+                .all(|&(column, label)| sample.contains(&format!("{label}:\t{}", cell(column))))
         };
 
         assert!(dump.split("PERF_RECORD_SAMPLE").any(printed), "{row:?}");
@@ -34,7 +35,14 @@ fn check(kind: &str, labels: &[(&str, &str)]) -> String {
 }
 
 fn op_captures_reach_perf() {
-    let dump = check("op", &[("rip", "IbsOpRip"), ("data", "ibs_op_data"), ("data3", "ibs_op_data3")]);
+    let dump = check(
+        "op",
+        &[
+            ("rip", "IbsOpRip"),
+            ("data", "ibs_op_data"),
+            ("data3", "ibs_op_data3"),
+        ],
+    );
 
     // What perf-amd-ibs.txt shows for its capture.
     assert!(dump.contains("IbsDCPhysAd:\t00000008a5398920"));

@@ -62,7 +62,7 @@ fn case_02_third_weight_is_zero() {
 fn case_03_raw_op_follows_the_capabilities() {
     let size = match status().caps {
         0x1f => 60,
-        0x7ff => 76,
+        0x7ff | 0x9ffff => 76,
         _ => 68,
     };
     let [c, rust] = under_both(|rig| {
@@ -74,7 +74,10 @@ fn case_03_raw_op_follows_the_capabilities() {
     assert_eq!(rust.raw[..4], (status().caps as u32).to_ne_bytes());
     assert_eq!(rust.raw_words()[1..], numbered()[1..size / 8]);
     assert_eq!((rust.ip, rust.period), (numbered()[reg::RIP], 0x1000));
-    assert_eq!(c, rust);
+
+    // C's ninth register lands past its array, where something else is then stored.
+    assert_eq!(c.raw == rust.raw, size < 76);
+    assert_eq!(c.raw[..size.min(68)], rust.raw[..size.min(68)]);
 }
 
 fn case_11_invalid_address_falls_back_to_the_frame() {

@@ -48,30 +48,29 @@ pub fn assert_dropped_and_accounted(rig: &Rig, unit: Unit, attr: Attr, registers
 }
 
 fn case_01_nmi_after_enable_is_cleared() {
-    // After the read and the write, of which family 10h takes two.
-    let cleared = if status().family_and_model >> 8 == 0x10 { 6 } else { 4 };
-    let unit = Unit::Fetch;
-
-    let [c, rust] = under_both(|rig| {
+    let (unit, family_10h) = (Unit::Fetch, status().family_and_model >> 8 == 0x10);
+    let outcome = |driver| {
+        let rig = Rig::manual(driver);
         let event = rig.open(&unit.attr(0x1000, field::IP));
         let unclaimed = status().unclaimed;
 
         assert!(rig.request(unit, action::SAMPLE_SILENTLY, 0, 0));
-        rig.request(unit, action::NMI, 0, cleared);
+        // After the read and the write, of which family 10h takes two.
+        rig.request(unit, action::NMI, 0, if family_10h { 6 } else { 4 });
         event.disable();
         assert_eq!(status().unclaimed, unclaimed);
 
         let (left_on, swallowed) = (rig.enabled(unit), rig.foreign_nmi_is_claimed());
-        let outcome = (event.samples().len(), event.count(), left_on, swallowed);
-        // Turns off what C left on, in the way that erratum 420 wants.
-        if left_on && cleared == 4 {
-            event.enable();
-        }
-        outcome
-    });
+        // Starting and stopping again turns off what C leaves on.
+        event.enable();
+        (event.samples().len(), event.count(), left_on, swallowed)
+    };
 
-    assert_eq!(rust, (1, 0x1000, false, false));
-    assert_eq!(c, (1, 0x2000, true, true));
+    assert_eq!(outcome(Driver::Rust), (1, 0x1000, false, false));
+    // There, C would go on to trip erratum 420.
+    if !family_10h {
+        assert_eq!(outcome(Driver::C), (1, 0x2000, true, true));
+    }
 }
 
 fn case_09_stale_valid_bit_makes_no_sample() {
@@ -153,14 +152,20 @@ fn one_event_of_a_kind_to_a_group_and_a_cpu() {
         let first = Event::open(&attr, -1, 0, Some(&clock)).unwrap();
         let first = first.mapped(4096).unwrap();
 
-        assert_eq!(Event::open(&attr, -1, 0, Some(&clock)).err(), Some(libc::EINVAL));
+        assert_eq!(
+            Event::open(&attr, -1, 0, Some(&clock)).err(),
+            Some(libc::EINVAL)
+        );
 
         // Two events take turns, and each sample goes to one of them.
         let second = rig.open(&attr);
         let (mut made, mut got) = (0, [0, 0]);
         assert!(wait_until(|| {
             made += usize::from(rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
-            got = [got[0] + first.samples().len(), got[1] + second.samples().len()];
+            got = [
+                got[0] + first.samples().len(),
+                got[1] + second.samples().len(),
+            ];
             !got.contains(&0)
         }));
         assert_eq!(got[0] + got[1], made);

@@ -89,7 +89,10 @@ fn top() {
         )
     };
 
-    assert_mentions(&with_rust(&top("-e ibs_op// -c 500000")), &["pointer_chase"]);
+    assert_mentions(
+        &with_rust(&top("-e ibs_op// -c 500000")),
+        &["pointer_chase"],
+    );
     let own_process = top("-e ibs_op/swfilt/u -c 500000 -p $!");
     assert_mentions(&with_rust(&as_user(&own_process)), &["pointer_chase"]);
 }
@@ -99,7 +102,10 @@ const C2C: &str = "perf c2c record workload 450 && perf c2c report --stdio";
 
 fn check_mem_and_c2c(run: impl Fn(&str) -> String) {
     assert_mentions(&run(MEM), &["L1 hit", "L2 hit", "RAM hit", "pointer_chase"]);
-    assert_mentions(&run(C2C), &["Shared Cache Line Distribution Pareto", "workload"]);
+    assert_mentions(
+        &run(C2C),
+        &["Shared Cache Line Distribution Pareto", "workload"],
+    );
 }
 
 fn mem_and_c2c() {
@@ -122,10 +128,12 @@ fn perf_test_swfilt() {
 
 /// perf's test only opens the events, so each that it expects to work also records here.
 fn perf_test_via_core_pmu() {
-    let verdict = with_rust(
-        "perf test 'AMD IBS via core pmu' 2>&1; perf record -q -e cycles:p workload 30",
+    let verdict =
+        with_rust("perf test 'AMD IBS via core pmu' 2>&1; perf record -q -e cycles:p workload 30");
+    assert!(
+        verdict.lines().any(|line| line.ends_with(": Ok")),
+        "{verdict}"
     );
-    assert!(verdict.lines().any(|line| line.ends_with(": Ok")), "{verdict}");
 
     for event in ["r076:p", "r0c1:p"] {
         let script = format!("perf record -e {event} workload 300; perf script");
@@ -136,12 +144,18 @@ fn perf_test_via_core_pmu() {
 fn case_19_precise_cycles_go_to_ibs_op() {
     for driver in [Driver::C, Driver::Rust, Driver::C] {
         let (rig, before) = (Rig::free(driver), status().made);
-        let commands = sh("perf record -e cycles:pp ls -lR /sys/bus >/dev/null; perf script -F comm");
+        let commands =
+            sh("perf record -e cycles:pp ls -lR /sys/bus >/dev/null; perf script -F comm");
         let made = [0, 1].map(|unit| status().made[unit] - before[unit]);
 
         assert!(commands.lines().any(|command| command.trim() == "ls"));
-        assert!(commands.lines().all(|c| ["ls", "perf-exec"].contains(&c.trim())));
-        assert!(made[Unit::Fetch as usize] == 0 && rig.seen() > 0, "{made:?}");
+        assert!(commands
+            .lines()
+            .all(|c| ["ls", "perf-exec"].contains(&c.trim())));
+        assert!(
+            made[Unit::Fetch as usize] == 0 && rig.seen() > 0,
+            "{made:?}"
+        );
     }
 }
 
@@ -156,7 +170,12 @@ fn case_20_sampling_resumes_after_hotplug() {
             event.samples().iter().any(|sample| sample.cpu == 1)
         })
     };
-    let of_cpu = || Event::open(&attr, -1, 1, None).unwrap().mapped(1 << 16).unwrap();
+    let of_cpu = || {
+        Event::open(&attr, -1, 1, None)
+            .unwrap()
+            .mapped(1 << 16)
+            .unwrap()
+    };
     let replug = || [false, true].map(|online| system::set_online(1, online).unwrap());
 
     let of_task = Event::on_thread(&attr, -1);

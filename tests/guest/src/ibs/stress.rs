@@ -74,7 +74,10 @@ fn loader(shared: &Shared, mut rng: Rng) {
             if shared.keep_loaded.load(Relaxed) {
                 continue;
             }
-            if with_failed_allocation(unlucky(&mut rng, 60), || module.try_unload()).0.is_ok() {
+            if with_failed_allocation(unlucky(&mut rng, 60), || module.try_unload())
+                .0
+                .is_ok()
+            {
                 break;
             }
         }
@@ -179,7 +182,9 @@ impl Ledger {
 
     fn round(&mut self, rng: &mut Rng) {
         let places = (0..CPUS).flat_map(|cpu| Unit::BOTH.map(|unit| (unit, cpu)));
-        let events: Vec<_> = places.filter_map(|(unit, cpu)| Self::open(unit, cpu, rng)).collect();
+        let events: Vec<_> = places
+            .filter_map(|(unit, cpu)| Self::open(unit, cpu, rng))
+            .collect();
         let mut collect = || {
             for (unit, event) in &events {
                 self.delivered[*unit] += event.samples().len() as u64;
@@ -233,7 +238,11 @@ fn conduct(shared: &Shared) -> Ledger {
         shared.in_round.store(false, Relaxed);
         sleep(Duration::from_millis(50));
         drop(pin);
-        note(format!("{} samples, {:?} hand-overs", samples(), shared.handovers));
+        note(format!(
+            "{} samples, {:?} hand-overs",
+            samples(),
+            shared.handovers
+        ));
     }
     ledger
 }
@@ -262,10 +271,17 @@ fn everything_at_once() {
 
     let end = status();
     let filtered = [end.marked_kernel[Unit::Fetch as usize], 0];
-    note(format!("made {:?}, filtered {filtered:?}, {ledger:?}", end.marked));
+    note(format!(
+        "made {:?}, filtered {filtered:?}, {ledger:?}",
+        end.marked
+    ));
     note(format!(
         "{} samples, {:?} hand-overs, {:?} failed loads, {:?} random events, {:?} replugs",
-        end.seen_by_rust, shared.handovers, shared.failed_loads, shared.random_events, shared.replugs
+        end.seen_by_rust,
+        shared.handovers,
+        shared.failed_loads,
+        shared.random_events,
+        shared.replugs
     ));
     for unit in 0..2 {
         let accounted = ledger.delivered[unit] + ledger.lost[unit] + filtered[unit];

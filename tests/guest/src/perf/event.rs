@@ -68,6 +68,10 @@ impl Event {
         Ok(self)
     }
 
+    pub fn fd(&self) -> i32 {
+        self.file.as_raw_fd()
+    }
+
     fn ioctl(&self, request: libc::Ioctl, argument: usize) -> Result<(), i32> {
         // SAFETY: The callers pass what each request takes.
         errno(unsafe { libc::ioctl(self.file.as_raw_fd(), request, argument) }).map(drop)

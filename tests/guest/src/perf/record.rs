@@ -105,10 +105,20 @@ impl Sample {
             misc,
             ..Self::default()
         };
-        let order = [IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD, READ, CALLCHAIN]
-            .into_iter()
-            .chain([RAW, REGS_USER, STACK_USER, WEIGHT, WEIGHT_STRUCT, DATA_SRC, TRANSACTION])
-            .chain([REGS_INTR, PHYS_ADDR, DATA_PAGE_SIZE, CODE_PAGE_SIZE]);
+        let order = [
+            IDENTIFIER, IP, TID, TIME, ADDR, ID, STREAM_ID, CPU, PERIOD, READ, CALLCHAIN,
+        ]
+        .into_iter()
+        .chain([
+            RAW,
+            REGS_USER,
+            STACK_USER,
+            WEIGHT,
+            WEIGHT_STRUCT,
+            DATA_SRC,
+            TRANSACTION,
+        ])
+        .chain([REGS_INTR, PHYS_ADDR, DATA_PAGE_SIZE, CODE_PAGE_SIZE]);
 
         for field in order.filter(|field| attr.sample_type & field != 0) {
             match field {
@@ -145,7 +155,7 @@ impl Sample {
 }
 
 impl Record {
-    pub(super) fn parse_all(bytes: &[u8], attr: &Attr) -> Vec<Self> {
+    pub fn parse_all(bytes: &[u8], attr: &Attr) -> Vec<Self> {
         let mut reader = Reader(bytes);
         let mut records = Vec::new();
 

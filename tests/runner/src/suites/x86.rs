@@ -4,4 +4,33 @@
 
 use super::Suite;
 
-pub const SUITES: &[Suite] = &[];
+const WITH_IBS: &[&str] = &[
+    "fam10h",
+    "fam16h",
+    "excavator",
+    "zen2",
+    "zen3",
+    "zen4",
+    "zen5",
+    "next",
+];
+
+pub const SUITES: &[Suite] = &[
+    Suite::new("kunit", &["zen4"]),
+    Suite::new("example", &["no-ibs"]),
+    Suite::new("ibs-absent", &["no-ibs"]),
+    Suite {
+        kernel: "builtin",
+        ..Suite::new("ibs-builtin", &["zen4"])
+    },
+    Suite::new("ibs-cases", WITH_IBS),
+    Suite::new("ibs-differential", WITH_IBS),
+    Suite::new("ibs-handover", &["zen4"]),
+    Suite::new("ibs-perf", &["zen4", "next"]),
+    Suite::new("ibs-race", &["fam10h", "zen2", "zen4", "next"]),
+    Suite::new("ibs-recordings", WITH_IBS),
+    Suite {
+        samples: Some("tests/samples/ibs-captures.tsv"),
+        ..Suite::new("ibs-replay", &["zen4"])
+    },
+];

@@ -5,7 +5,10 @@
 mod play;
 pub mod scenario;
 
-use super::model::{cap, has, status, under_both, Unit};
+use super::{
+    abi::reg,
+    model::{cap, has, status, under_both, Unit},
+};
 use crate::{
     ktap::{note, Test},
     perf::{field, flag},
@@ -24,6 +27,7 @@ struct Differences {
     third_weight: usize,
     stale_kernel_address: usize,
     counted_again: usize,
+    overwritten_data4: usize,
 }
 
 impl Differences {
@@ -39,6 +43,12 @@ impl Differences {
             }
             if hides_kernel && scenario.attr.sample_type & field::RAW != 0 {
                 self.scrub(&sample.raw_words(), &mut sample.raw);
+            }
+            if sample.raw.len() == 76 {
+                let data4 = scenario.registers_with(sample.raw_words()[reg::DATA2])[reg::DATA4];
+
+                self.overwritten_data4 += usize::from(sample.raw_words()[reg::DATA4] != data4);
+                sample.raw[68..].copy_from_slice(&data4.to_ne_bytes());
             }
         }
 
@@ -62,7 +72,10 @@ impl Differences {
             (7, !bit(2, 37) && has(cap::BRANCH_TARGET)),
         ];
 
-        for (word, _) in invalid.iter().filter(|&&(word, invalid)| invalid && bit(word, 63)) {
+        for (word, _) in invalid
+            .iter()
+            .filter(|&&(word, invalid)| invalid && bit(word, 63))
+        {
             raw[4 + 8 * word..][..8].fill(0);
             self.stale_kernel_address += 1;
         }
@@ -111,10 +124,13 @@ fn drivers_agree() {
     let attrs: HashSet<_> = scenarios.iter().map(|s| format!("{:?}", s.attr)).collect();
     let attrs = attrs.len();
 
-    note(format!("{samples} samples, {attrs} attribute sets, {refused} refused"));
+    note(format!(
+        "{samples} samples, {attrs} attribute sets, {refused} refused"
+    ));
     note(format!("{differences:?}"));
     assert!(samples >= 12_500 && attrs >= 625 && refused > 0);
     assert!(differences.stale_kernel_address > 0 && differences.counted_again > 0);
+    assert_eq!(differences.overwritten_data4 > 0, has(cap::DATA4));
 }
 
 fn sysfs_is_identical() {

@@ -81,7 +81,9 @@ fn perform(rig: &Rig, scenario: &Scenario, event: &Event, step: Step, trace: &mu
 fn attempt(rig: &Rig, scenario: &Scenario) -> Option<Trace> {
     let mut trace = Trace::default();
     let opened = open(scenario);
-    trace.results.push(opened.as_ref().map(drop).map_err(|&e| e));
+    trace
+        .results
+        .push(opened.as_ref().map(drop).map_err(|&e| e));
     let Ok((event, _leader)) = opened else {
         return Some(trace);
     };

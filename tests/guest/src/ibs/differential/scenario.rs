@@ -43,6 +43,21 @@ pub struct Scenario {
     pub last_sample: Option<Registers>,
 }
 
+impl Scenario {
+    /// Finds a sample by its OP_DATA2, whose upper bits are random.
+    pub fn registers_with(&self, data2: u64) -> Registers {
+        let samples = self.steps.iter().filter_map(|step| match step {
+            Step::Sample(registers, _) => Some(*registers),
+            _ => None,
+        });
+
+        (samples
+            .chain(self.last_sample)
+            .find(|r| r[reg::DATA2] == data2))
+        .unwrap()
+    }
+}
+
 pub struct Dice(pub Rng);
 
 impl Dice {
@@ -55,7 +70,8 @@ impl Dice {
     }
 
     fn some_of(&mut self, chance: u32, bits: &[u64]) -> u64 {
-        bits.iter().fold(0, |all, &bit| all | self.maybe(chance, bit))
+        bits.iter()
+            .fold(0, |all, &bit| all | self.maybe(chance, bit))
     }
 
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
@@ -99,7 +115,10 @@ impl Dice {
             period: self.period(),
             flags: DISABLED
                 | self.maybe(30, EXCLUDE_KERNEL)
-                | self.some_of(10, &[EXCLUDE_USER, EXCLUDE_HV, PRECISE_1, FREQ, SAMPLE_ID_ALL])
+                | self.some_of(
+                    10,
+                    &[EXCLUDE_USER, EXCLUDE_HV, PRECISE_1, FREQ, SAMPLE_ID_ALL],
+                )
                 | self.some_of(1, &[EXCLUDE_IDLE, EXCLUDE_HOST, EXCLUDE_GUEST]),
             sample_type: self.some_of(80, &[IP, PERIOD])
                 | self.some_of(45, &[RAW, DATA_SRC, ADDR])

@@ -1,0 +1,60 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Runs every formatter and linter, and ends with a count.
+. "$(dirname "$0")/common.sh"
+
+"$top/scripts/setup.sh"
+cd "$top"
+passed=0 failed=0
+
+check() {
+	say "${*//_/ }"
+	if "$@"; then ((++passed)); else ((++failed)) && echo "FAILED: $*"; fi
+}
+ours() { git ls-files -z --cached --others --exclude-standard "$@"; }
+
+rustfmt_all() { ours '*.rs' | xargs -0 rustfmt --edition 2021 --check; }
+shellcheck_all() { ours '*.sh' .ci/run tests/guest/init | xargs -0 shellcheck -x -P scripts; }
+
+spdx_lines() {
+	! ours . ':!COPYING' ':!*.lock' ':!*.patch' | xargs -0 grep -L SPDX-License-Identifier | grep .
+}
+
+# The series has all of our C. New files would want a MAINTAINERS entry, which takes a person.
+checkpatch() {
+	rm -rf "$work/series"
+	OUT=$work/series scripts/patches.sh --with-models >/dev/null &&
+		(cd "$work/tree" && scripts/checkpatch.pl --quiet --no-signoff --show-types \
+			--ignore FILE_PATH_CHANGES "$work"/series/*.patch)
+}
+
+clippy_host() {
+	cargo clippy -q --locked --manifest-path "$1/Cargo.toml" --all-targets "${@:2}" -- -D warnings
+}
+clippy_tool() { CARGO_TARGET_DIR=$cache/cargo clippy_host "$1"; }
+clippy_guest() { guest_cargo "$1" clippy -q -- -D warnings; }
+
+# clippy_kernel ARCH DIRECTORY...: Kbuild reports warnings only for what it compiles, so the
+# kernel crate is made to look old. rustc's complaints about POWER's target features are Linux's.
+clippy_kernel() {
+	local build=$work/$1-lint
+	scripts/kernel.sh "$1" test >/dev/null || return
+	rm -f "$build/rust/kernel.o"
+	scripts/kernel.sh "$1" lint CLIPPY=1 "${@:2}" >/dev/null || return
+	! grep -v -e target-feature -e 'warnings emitted' "$build/build.log" | grep -A 12 -i 'warning:'
+}
+
+check rustfmt_all
+check shellcheck_all
+check spdx_lines
+check clippy_kernel x86_64 arch/x86/events/ samples/rust/
+check clippy_kernel powerpc arch/powerpc/perf/
+check checkpatch
+check clippy_host tests --package runner --package tracer
+check clippy_guest x86_64
+check clippy_guest powerpc
+check clippy_tool tools/pmu-report
+check clippy_tool tools/pmu-report/fuzz
+
+echo "$passed passed, $failed failed"
+((!failed))

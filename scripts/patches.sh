@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# patches.sh [--with-models]: writes a series for git am into the directory OUT.
+. "$(dirname "$0")/common.sh"
+
+[ -n "${OUT:-}" ] || die "say where to, as in: make patches OUT=directory"
+# The author is the checkout's last one. Signing off is left to whoever sends the series.
+author=$(git -C "$top" log -1 --format='%an <%ae>' 2>/dev/null) ||
+	die "the series takes its author from git; run this in a clone"
+. "$top/scripts/series.sh"
+
+patches=("${product_patches[@]}")
+[ "${1:-}" != --with-models ] || patches=("${all_patches[@]}")
+[ -n "${KDIR:-}" ] || "$top/scripts/setup.sh"
+check_linux "$linux"
+[ ! -e "$linux/.rust-pmu.patch" ] || die "$linux has the drivers applied; use a clean tree"
+
+scratch_repository
+commit() {
+	git -C "$scratch" add -Af .
+	git -C "$scratch" -c user.name="${author% <*}" -c user.email="${author##*<}" commit -q --author="$author" -F -
+}
+copy_edited_files "$linux" "$scratch" "${patches[@]}"
+commit <<<"Linux $linux_series"
+for patch in "${patches[@]}"; do
+	add_patch "$scratch" "$patch"
+	sed '1s/^Subject: \[PATCH\] //; /^---$/,$d' "$patch" | commit
+done
+git -C "$scratch" format-patch --no-signature --zero-commit -o "$(realpath -m -- "$OUT")" "-${#patches[@]}"

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the stress runs of both architectures share.
+
+use crate::system::{self, sh};
+use fastrand::Rng;
+use std::{fs, thread::sleep, time::Duration};
+
+const KMEMLEAK: &str = "/sys/kernel/debug/kmemleak";
+
+/// Returns the generator of one of a run's threads, from `$SEED`.
+pub fn rng(thread: u64) -> Rng {
+    let seed: u64 = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
+
+    Rng::with_seed(seed.wrapping_mul(1000).wrapping_add(thread))
+}
+
+/// Lets [`with_failed_allocation`] fail any slab allocation, quietly.
+pub fn prepare_failures() {
+    sh("cd /sys/kernel/debug/failslab; echo 0 >verbose; echo N >ignore-gfp-wait");
+}
+
+/// Runs `f` with the calling thread's `nth` allocation failing, or none if `nth` is 0. Also returns
+/// whether `f` got that far.
+pub fn with_failed_allocation<R>(nth: usize, f: impl FnOnce() -> R) -> (R, bool) {
+    use std::os::unix::fs::FileExt;
+
+    let mut options = fs::File::options();
+    let control = options
+        .read(true)
+        .write(true)
+        .open("/proc/thread-self/fail-nth")
+        .unwrap();
+    let mut left = [0; 2];
+
+    control.write_at(nth.to_string().as_bytes(), 0).unwrap();
+    let result = f();
+    control.read_at(&mut left, 0).unwrap();
+    control.write_at(b"0", 0).unwrap();
+    (result, nth != 0 && left[0] == b'0')
+}
+
+pub fn assert_no_leaks() {
+    // kmemleak reports an object once it is five seconds old and two scans find it unchanged.
+    for _ in 0..2 {
+        sleep(Duration::from_secs(3));
+        fs::write(KMEMLEAK, "scan").unwrap();
+    }
+    assert_eq!(system::read(KMEMLEAK), "");
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The suites of `make test` that run on this machine, and not in a guest.
+
+use crate::{build, ktap::Tally, report_tool};
+use anyhow::{Context, Result};
+use std::{fs, path::PathBuf, process::Command};
+
+pub const SUITES: [&str; 2] = ["pmu-report", "runner"];
+
+/// The guest suite whose recordings pmu-report is checked on.
+pub const RECORDING_SUITE: &str = "ibs-recordings";
+
+fn cargo_test(cargo: &mut Command) -> Result<Tally> {
+    let output = cargo.output().context("cannot run cargo")?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let count = |verdict| {
+        let lines = text.lines().filter(|line| line.starts_with("test "));
+        lines.filter(|line| line.ends_with(verdict)).count()
+    };
+    let mut tally = Tally {
+        passed: count("... ok"),
+        failed: count("... FAILED"),
+        skipped: 0,
+    };
+
+    for line in text
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with("test result"))
+    {
+        println!("  {line}");
+    }
+    if !output.status.success() {
+        print!("{}", String::from_utf8_lossy(&output.stderr));
+        tally.failed = tally.failed.max(1);
+    }
+    Ok(tally)
+}
+
+pub fn run(suite: &str) -> Result<Tally> {
+    println!("# {suite} on this machine");
+    if suite == "pmu-report" {
+        return cargo_test(&mut report_tool::cargo("test"));
+    }
+
+    let mut cargo = Command::new("cargo");
+    cargo.args(["test", "--locked", "--package", suite, "--manifest-path"]);
+    cargo_test(cargo.arg(build::top().join("tests/Cargo.toml")))
+}
+
+/// Checks pmu-report against `perf report -D` on what [`RECORDING_SUITE`] left for `profiles`.
+pub fn check_recordings(profiles: &[&str]) -> Result<Tally> {
+    let mut tally = Tally::default();
+
+    for profile in profiles {
+        let out: PathBuf = ["runs", &format!("{RECORDING_SUITE}-{profile}"), "out"]
+            .iter()
+            .collect();
+        let mut cargo = report_tool::cargo("test");
+
+        println!("# pmu-report on the recordings of {profile}");
+        cargo.args(["--test", "guest", "--", "--ignored", "--show-output"]);
+        cargo.env(
+            "PMU_REPORT_GUEST_RECORDINGS",
+            fs::canonicalize(build::cache().join(out))?,
+        );
+        tally += cargo_test(&mut cargo)?;
+    }
+    Ok(tally)
+}
