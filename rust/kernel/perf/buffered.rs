@@ -22,7 +22,8 @@ use crate::{
 };
 use core::{
     mem::MaybeUninit,
-    ptr, //
+    ptr,
+    slice::from_raw_parts, //
 };
 
 /// What can be recorded without the registers and the memory of the sampled code.
@@ -35,7 +36,8 @@ const FIELDS: u64 = SampleField::Ip as u64
     | SampleField::StreamId as u64
     | SampleField::Identifier as u64;
 
-/// How many samples share one look-up of the fields that they have in common.
+/// How many samples share one look-up of their common fields and one reservation in the ring
+/// buffer. So many fit the smallest one.
 const BATCH: usize = 32;
 
 /// The privilege of the sampled code.
@@ -105,23 +107,22 @@ impl<T: Driver> Event<T> {
     #[inline]
     pub fn submit_buffered(&self, mut samples: impl Iterator<Item = Sample>) {
         let mut batch = [const { MaybeUninit::uninit() }; BATCH];
-        let mut len = BATCH;
 
-        while len == BATCH {
-            len = 0;
-            for (slot, sample) in batch.iter_mut().zip(&mut samples) {
-                slot.write(sample);
+        loop {
+            let mut len = 0;
+
+            while len < BATCH {
+                let Some(sample) = samples.next() else { break };
+
+                batch[len].write(sample);
                 len += 1;
             }
-            if len > 0 {
-                // SAFETY: The first `len` samples have just been written. The rest holds by the
-                // type invariants.
-                unsafe {
-                    output(
-                        self.as_raw(),
-                        core::slice::from_raw_parts(batch.as_ptr().cast(), len),
-                    )
-                };
+
+            // SAFETY: The first `len` samples have just been written. The rest holds by the type
+            // invariants.
+            unsafe { output(self.as_raw(), from_raw_parts(batch.as_ptr().cast(), len)) };
+            if len < BATCH {
+                return;
             }
         }
     }
@@ -138,9 +139,9 @@ impl<T: Driver> Event<T> {
 
 /// # Safety
 ///
-/// `event` is added on this CPU, and interrupts are off.
+/// `event` is added on this CPU, interrupts are off, and there are at most [`BATCH`] samples.
 #[inline(never)] // Modules cannot link to the C functions.
-unsafe fn output(event: *mut bindings::perf_event, samples: &[Sample]) {
+unsafe fn output(event: *mut bindings::perf_event, mut samples: &[Sample]) {
     let mut data = MaybeUninit::<bindings::perf_sample_data>::uninit();
     let mut handle = MaybeUninit::<bindings::perf_output_handle>::uninit();
     let (data, handle) = (data.as_mut_ptr(), handle.as_mut_ptr());
@@ -149,7 +150,9 @@ unsafe fn output(event: *mut bindings::perf_event, samples: &[Sample]) {
     // `data` that the event asks for. With no more than `FIELDS`, those are the three that are
     // written here and the identifiers, which it fills in without looking at registers.
     unsafe {
-        if (*event).attr.sample_type & !FIELDS != 0 {
+        let attr = &raw const (*event).attr;
+
+        if samples.is_empty() || (*attr).sample_type & !FIELDS != 0 {
             return;
         }
 
@@ -167,22 +170,36 @@ unsafe fn output(event: *mut bindings::perf_event, samples: &[Sample]) {
             size,
         };
 
-        for sample in samples {
-            if bindings::perf_output_begin(handle, data, event, size.into()) == 0 {
-                // Not earlier: to report a full ring buffer, that call overwrites the time.
-                (*data).time = sample.time;
+        // Within one reservation records run forwards, even in a ring buffer that does not.
+        let most = match bindings::perf_event_attr::write_backward_raw(attr) {
+            0 => BATCH,
+            _ => 1,
+        };
+
+        while let [_, others @ ..] = samples {
+            let (run, rest) = samples.split_at(samples.len().min(most));
+            let room = u32::from(size).wrapping_mul(run.len() as u32);
+
+            if bindings::perf_output_begin(handle, data, event, room) != 0 {
+                // The core has counted one sample as lost.
+                samples = others;
+                continue;
+            }
+            for sample in run {
                 (*data).ip = sample.ip;
+                (*data).time = sample.time;
                 header.misc = sample.mode as u16;
                 bindings::perf_output_sample(handle, &mut header, data, event);
-                bindings::perf_output_end(handle);
             }
+            bindings::perf_output_end(handle);
+            samples = rest;
         }
     }
 }
 
 /// # Safety
 ///
-/// As for [`output`].
+/// `event` is added on this CPU, and interrupts are off.
 #[inline(never)] // Modules cannot link to the C function.
 unsafe fn log_lost(event: *mut bindings::perf_event, samples: u64) {
     // SAFETY: By the safety requirements.

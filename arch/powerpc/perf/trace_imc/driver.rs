@@ -45,7 +45,14 @@ pub(crate) struct Cpu {
     events: Local<u32>,
 }
 
-/// Counts a user of something shared, and switches it on for the first.
+impl Cpu {
+    /// Returns the event's tap, if it is in the given state.
+    fn tap(&self, event: &Event<TraceImc>, running: bool) -> Option<&Tap> {
+        (self.taps.get(event.counter())).filter(|tap| tap.running.get() == running)
+    }
+}
+
+/// Counts a thread that uses its core's engine, and switches that on for the first.
 fn join(users: &mut u32, switch: &dyn Fn(bool) -> Result) -> Result {
     if *users == 0 {
         switch(true)?;
@@ -77,21 +84,24 @@ impl TraceImc {
         }
     }
 
-    fn drain(&self, event: &Event<Self>, reader: &Reader, thread: Thread<'_>) {
-        let machine = self.machine;
-        let now = timebase();
+    fn drain(&self, event: &Event<Self>, tap: &Tap) {
+        self.with_reader(event, tap, |reader, thread| {
+            let (machine, now) = (self.machine, timebase());
 
-        let lost = reader.read(thread, now, |records| {
-            // Read after the timebase, so that no sample seems older than it is.
-            let clock = event.clock();
+            let lost = reader.read(thread, now, |records| {
+                // Read after the timebase, so that no sample seems older than it is.
+                let clock = event.clock();
+                let time =
+                    |timebase| clock.wrapping_sub(machine.nanoseconds(now.wrapping_sub(timebase)));
 
-            event.submit_buffered(records.map(|record| Sample {
-                ip: record.ip,
-                time: clock.wrapping_sub(machine.nanoseconds(now.wrapping_sub(record.timebase))),
-                mode: record.mode(machine.isa),
-            }));
+                event.submit_buffered(records.map(|record| Sample {
+                    ip: record.ip,
+                    time: time(record.timebase),
+                    mode: record.mode(machine.isa),
+                }));
+            });
+            event.report_lost(lost);
         });
-        event.report_lost(lost);
     }
 }
 
@@ -143,11 +153,7 @@ impl Driver for TraceImc {
     }
 
     fn start(&self, event: &Event<Self>, cpu: &Cpu) {
-        let Some(tap) = cpu.taps.get(event.counter()) else {
-            return;
-        };
-
-        if !tap.running.get() {
+        if let Some(tap) = cpu.tap(event, false) {
             self.with_reader(event, tap, |reader, thread| {
                 reader.skip_to(thread, timebase())
             });
@@ -156,18 +162,15 @@ impl Driver for TraceImc {
     }
 
     fn stop(&self, event: &Event<Self>, cpu: &Cpu) {
-        self.read(event, cpu);
-
-        if let Some(tap) = cpu.taps.get(event.counter()) {
+        if let Some(tap) = cpu.tap(event, true) {
+            self.drain(event, tap);
             tap.running.set(false);
         }
     }
 
     fn read(&self, event: &Event<Self>, cpu: &Cpu) {
-        if let Some(tap) = (cpu.taps.get(event.counter())).filter(|tap| tap.running.get()) {
-            self.with_reader(event, tap, |reader, thread| {
-                self.drain(event, reader, thread)
-            });
+        if let Some(tap) = cpu.tap(event, true) {
+            self.drain(event, tap);
         }
     }
 }

@@ -6,8 +6,6 @@
 #include <linux/perf_handover.h>
 #include "handover.h"
 
-#define EXPORT_HOOK(name) EXPORT_SYMBOL_FOR_MODULES(name, "trace_imc_rust")
-
 struct trace_imc_core {
 	raw_spinlock_t lock;	/* The scheduler takes it. */
 	unsigned int users;
@@ -46,7 +44,7 @@ int trace_imc_withdraw(struct trace_imc_loan *loan)
 	loan->arch_31 = cpu_has_feature(CPU_FTR_ARCH_31);
 	return perf_pmu_withdraw(pmu);
 }
-EXPORT_HOOK(trace_imc_withdraw);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_withdraw, "trace_imc_rust");
 
 void trace_imc_restore(void)
 {
@@ -59,7 +57,7 @@ void trace_imc_restore(void)
 	}
 	perf_pmu_restore(imc_pmu_of(IMC_DOMAIN_TRACE));
 }
-EXPORT_HOOK(trace_imc_restore);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_restore, "trace_imc_rust");
 
 static bool imc_domain_in_use(int domain)
 {
@@ -83,7 +81,7 @@ int trace_imc_claim(void)
 	trace_imc_claims++;
 	return 0;
 }
-EXPORT_HOOK(trace_imc_claim);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_claim, "trace_imc_rust");
 
 void trace_imc_unclaim(void)
 {
@@ -94,19 +92,19 @@ void trace_imc_unclaim(void)
 		imc_global_refc.refc = 0;
 	}
 }
-EXPORT_HOOK(trace_imc_unclaim);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_unclaim, "trace_imc_rust");
 
 void *trace_imc_buffer(void)
 {
 	return __this_cpu_read(trace_imc_mem);
 }
-EXPORT_HOOK(trace_imc_buffer);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_buffer, "trace_imc_rust");
 
 void trace_imc_set_ldbar(u64 value)
 {
 	mtspr(SPRN_LDBAR, value);
 }
-EXPORT_HOOK(trace_imc_set_ldbar);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_set_ldbar, "trace_imc_rust");
 
 static struct trace_imc_core *trace_imc_this_core(void)
 {
@@ -120,13 +118,13 @@ unsigned int *trace_imc_lock_core(void)
 	raw_spin_lock(&core->lock);
 	return &core->users;
 }
-EXPORT_HOOK(trace_imc_lock_core);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_lock_core, "trace_imc_rust");
 
 void trace_imc_unlock_core(void)
 {
 	raw_spin_unlock(&trace_imc_this_core()->lock);
 }
-EXPORT_HOOK(trace_imc_unlock_core);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_unlock_core, "trace_imc_rust");
 
 int trace_imc_switch_core(bool on)
 {
@@ -141,7 +139,7 @@ int trace_imc_switch_core(bool on)
 		     on ? "start" : "stop", rc);
 	return -EIO;
 }
-EXPORT_HOOK(trace_imc_switch_core);
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_switch_core, "trace_imc_rust");
 
 #else
 

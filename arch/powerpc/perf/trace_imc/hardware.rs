@@ -18,7 +18,7 @@ use kernel::{
     bitfield,
     error::to_result,
     io::{
-        io_read,
+        io_project,
         SysMem, //
     },
     perf::{
@@ -198,11 +198,24 @@ impl Buffer for Thread<'_> {
         self.0.as_ptr().len()
     }
 
+    /// A volatile load and a byte swap in one instruction. The compiler would part the two, and
+    /// take twelve.
     #[inline]
     fn load(self, slot: usize, word: Word) -> Result<u64> {
-        Ok(u64::from_be(
-            io_read!(self.0, [try: slot][try: word as usize]),
-        ))
+        let record = io_project!(self.0, [try: slot]).as_ptr();
+        let value;
+
+        // SAFETY: By the invariants of `SysMem` the record is readable, and each word is within it.
+        unsafe {
+            asm!(
+                "ldbrx {value}, {record}, {offset}",
+                value = lateout(reg) value,
+                record = in(reg_nonzero) record,
+                offset = in(reg) word as usize * size_of::<u64>(),
+                options(nostack, preserves_flags),
+            )
+        };
+        Ok(value)
     }
 
     /// `dma_rmb()`, without the call that it costs in Rust.

@@ -41,8 +41,8 @@ impl Reader {
         now: u64,
         consume: impl FnOnce(&mut Unread<B>),
     ) -> u64 {
-        let (next, seen) = (self.next.get(), self.seen.get());
-        let window = Window { buffer, seen, now };
+        let (next, span) = (self.next.get(), now.saturating_sub(self.seen.get()));
+        let window = Window { buffer, now, span };
         let Some((slot, wrapped)) = window.oldest(next) else {
             return 0;
         };
@@ -56,31 +56,45 @@ impl Reader {
         let mut unread = Unread { window, slot, lost };
 
         consume(&mut unread);
-        if unread.window.seen == seen {
+        if unread.window.span == span {
             return 0;
         }
-        self.next.set(unread.slot);
-        self.seen.set(unread.window.seen);
+        self.next.set(window.wrap(unread.slot));
+        self.seen.set(unread.window.seen());
         self.restarted.set(false);
         unread.lost as u64
     }
 }
 
-/// The records of a buffer that are later than `seen` and no later than `now`.
+/// The records of a buffer from the last `span` ticks up to `now`.
 #[derive(Clone, Copy)]
 struct Window<B> {
     buffer: B,
-    seen: u64,
     now: u64,
+    span: u64,
 }
 
 impl<B: Buffer> Window<B> {
+    fn seen(self) -> u64 {
+        self.now.wrapping_sub(self.span)
+    }
+
+    /// Wraps around for a record later than `now`, which so falls outside the window too.
     #[inline]
-    fn after(self, slot: usize) -> usize {
-        match slot.wrapping_add(1) {
-            next if next < self.buffer.slots() => next,
-            _ => 0,
+    fn age(self, record: &Record) -> u64 {
+        self.now.wrapping_sub(record.timebase)
+    }
+
+    fn wrap(self, slot: usize) -> usize {
+        if slot < self.buffer.slots() {
+            slot
+        } else {
+            0
         }
+    }
+
+    fn after(self, slot: usize) -> usize {
+        self.wrap(slot.wrapping_add(1))
     }
 
     fn before(self, slot: usize) -> usize {
@@ -93,15 +107,14 @@ impl<B: Buffer> Window<B> {
         to.wrapping_add(lap).wrapping_sub(from)
     }
 
-    /// Returns a slot's timebase if it has been written since `seen`, even in part or after `now`.
+    /// Returns a slot's timebase if it is not old, even if the record is torn or later than `now`.
     fn written(self, slot: usize) -> Option<u64> {
-        (self.buffer.load(slot, Word::Timebase).ok()).filter(|&timebase| timebase > self.seen)
+        (self.buffer.load(slot, Word::Timebase).ok()).filter(|&timebase| timebase > self.seen())
     }
 
     #[inline]
     fn record(self, slot: usize) -> Option<Record> {
-        Record::read(self.buffer, slot)
-            .filter(|record| record.timebase > self.seen && record.timebase <= self.now)
+        Record::read(self.buffer, slot).filter(|record| self.age(record) < self.span)
     }
 
     /// Returns the slot of the oldest new record, and whether the newest is right behind it.
@@ -127,8 +140,10 @@ impl<B: Buffer> Window<B> {
     /// the way were torn or overwritten. Such slots at the very end wait for the next look.
     #[cold]
     #[inline(never)]
-    fn resume(buffer: B, seen: u64, now: u64, mut slot: usize) -> Option<(usize, usize)> {
-        let window = Self { buffer, seen, now };
+    fn resume(buffer: B, now: u64, span: u64, slot: usize) -> Option<(usize, usize)> {
+        // Taking `self` would keep the caller's copy out of registers.
+        let window = Self { buffer, now, span };
+        let mut slot = window.wrap(slot);
 
         for damaged in 0..buffer.slots() {
             if window.written(slot).is_none() {
@@ -149,6 +164,7 @@ impl<B: Buffer> Window<B> {
 /// as many as slots.
 pub(crate) struct Unread<B> {
     window: Window<B>,
+    /// May be one past the last.
     slot: usize,
     lost: usize,
 }
@@ -160,14 +176,14 @@ impl<B: Buffer> Iterator for Unread<B> {
     fn next(&mut self) -> Option<Record> {
         loop {
             if let Some(record) = self.window.record(self.slot) {
-                self.window.seen = record.timebase;
-                self.slot = self.window.after(self.slot);
+                self.window.span = self.window.age(&record);
+                self.slot = self.slot.wrapping_add(1);
                 return Some(record);
             }
 
             // This repeats only if the hardware overwrites the slot that `resume` has just found.
-            let Window { buffer, seen, now } = self.window;
-            let (slot, damaged) = Window::resume(buffer, seen, now, self.slot)?;
+            let Window { buffer, now, span } = self.window;
+            let (slot, damaged) = Window::resume(buffer, now, span, self.slot)?;
             self.slot = slot;
             self.lost = self.lost.wrapping_add(damaged);
         }

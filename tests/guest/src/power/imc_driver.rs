@@ -163,7 +163,9 @@ fn a_full_ring_buffer_accounts_for_every_record() {
         ENGINE.write_ips(0..4000);
         let (_, lost) = event.count_and_lost();
         assert!(lost > 0);
-        assert_eq!(ips(&event.samples()), Vec::from_iter(0..4000 - lost));
+        let delivered = ips(&event.samples());
+        assert!(delivered.is_sorted_by(|a, b| a < b));
+        assert_eq!(delivered.len() as u64 + lost, 4000);
 
         thread::sleep(Duration::from_millis(20));
         ENGINE.write([9, 8].map(|age| Entry {
