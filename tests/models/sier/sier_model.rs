@@ -2,9 +2,9 @@
 
 //! A model of the Sampled Instruction Event Register.
 //!
-//! QEMU raises the PMU's interrupts but leaves this register alone. While a marked event runs, the
-//! model gives the rows of a table written to `/dev/sier-model`, or without one a fixed sequence
-//! of arbitrary fields.
+//! QEMU raises the PMU's interrupts but leaves this register alone. The model gives the rows of a
+//! table written to `/dev/sier-model`. Without one it gives the interrupted mode and, while a
+//! marked event runs, a fixed sequence of arbitrary fields.
 
 #[path = "../imc/table.rs"]
 mod table;
@@ -46,11 +46,12 @@ static SEQUENCE: Atomic<u64> = Atomic::new(0);
 extern "C" fn sier_model_read(marked: bool, user: bool) -> u64 {
     let mode = HYPERVISOR | if user { PROBLEM_STATE } else { 0 };
 
-    if !marked {
-        return mode;
-    }
+    // Not only while `marked`: an interrupt can arrive just after the driver has cleared that bit.
     if let Some([sier]) = TABLE.next() {
         return sier;
+    }
+    if !marked {
+        return mode;
     }
 
     let step = SEQUENCE.fetch_add(0x9e37_79b9_7f4a_7c15, Relaxed);

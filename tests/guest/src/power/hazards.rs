@@ -121,11 +121,14 @@ fn perf_record_stores_the_hazards_of_each_sample() {
 
     // A busy host leaves the guest fewer interrupts, so one run may miss a row.
     assert!(system::wait_until(|| {
-        system::sh("perf record -o perf.data -e r1011e -c 1000000 -R --intr-regs=sier workload 300");
+        system::sh(
+            "perf record -o perf.data -e r1011e -c 1000000 -R --intr-regs=sier workload 300",
+        );
         for sample in recorded_samples("perf.data") {
             let sier = sample.regs_intr[0];
+            let expected = table.get(&sier).map(|&digits| payload(sier, digits));
 
-            assert_eq!(sample.raw, payload(sier, table[&sier]), "{sier:#x}");
+            assert_eq!(Some(sample.raw), expected, "{sier:#x}");
             seen.insert(sier);
             samples += 1;
         }

@@ -2,11 +2,13 @@
 
 //! The suites that run on POWER.
 
+mod bench;
 mod hazards;
 mod imc;
 mod imc_driver;
 mod imc_parity;
 mod model;
+mod stress;
 
 use crate::{ktap::Test, kunit, system};
 
@@ -21,6 +23,8 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "imc-c-crash" => imc_parity::crash_suite(),
         "sier-hazards" => hazards::suite(),
         "sier-no-pmu" => hazards::no_pmu_suite(),
+        "bench" => bench::suite(),
+        "stress" => stress::suite(),
         _ => return None,
     })
 }

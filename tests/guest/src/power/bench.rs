@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The kinds that `make bench` counts on POWER.
+
+use super::{
+    expectations, generation, hazards,
+    imc::{self, ENGINE},
+    model::{Entry, Variable, SLOTS},
+};
+use crate::{
+    bench::{describe, save_symbols, window},
+    ktap::Test,
+    perf::{field, flag, Event},
+    system::Module,
+    tests,
+};
+
+pub fn suite() -> Vec<Test> {
+    tests![c_then_rust]
+}
+
+fn c_then_rust() {
+    let has_imc = generation() > 8;
+    let run_kinds = |raw_size| {
+        if has_imc {
+            [32, 256, 1024, SLOTS].into_iter().for_each(drain);
+        }
+        hazard(raw_size);
+    };
+
+    run_kinds(4);
+    let _hazards = Module::load(hazards::MODULE);
+    let _imc = has_imc.then(|| Module::load(imc::MODULE));
+    run_kinds(20);
+    save_symbols();
+}
+
+/// One drain of this many records, with the fields that `perf record` asks for.
+fn drain(records: usize) {
+    let mut attr = imc::attr();
+    let mut random = fastrand::Rng::with_seed(1);
+
+    attr.sample_type |= field::PERIOD;
+    ENGINE.set(Variable::Burst, 0);
+    let event = imc::on_cpu(&attr);
+    ENGINE.write((0..records).map(|_| Entry {
+        ip: random.u64(..),
+        val: random.u64(..),
+        ..Entry::default()
+    }));
+    assert_eq!(event.records(), []);
+
+    // Both drivers drain when the core stops an event to change its period.
+    window(|| event.set_period(attr.period).unwrap());
+    assert_eq!(event.samples().len(), records);
+    describe(
+        &format!("imc-power{}-{records}", generation()),
+        records,
+        0,
+        0,
+    );
+}
+
+/// Samples of a marked event, with every row of the table in turn.
+fn hazard(raw_size: usize) {
+    let rows = expectations(include_str!("../../../samples/sier.tsv"));
+    let attr = hazards::attr(hazards::MARKED, field::IP).with_flags(flag::DISABLED);
+    let event = Event::on_thread(&attr, 0);
+
+    hazards::replay(&Vec::from_iter(rows.iter().map(|&(sier, _)| sier)));
+    let samples = window(|| {
+        event.refresh(2 * rows.len()).unwrap();
+        hazards::collect(&event, 2 * rows.len())
+    });
+
+    assert!(samples.iter().all(|sample| sample.raw.len() == raw_size));
+    describe(
+        &format!("hazard-power{}", generation()),
+        samples.len(),
+        0,
+        0,
+    );
+}

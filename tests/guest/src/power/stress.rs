@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Everything at once, on four CPUs.
+//!
+//! While threads open, change and close events at random, a ledger event on each CPU must account
+//! for every record that the CPU's engine makes. Between rounds the PMU goes to C and back.
+
+use super::{
+    hazards, imc,
+    model::{Engine, Variable},
+};
+use crate::{
+    ktap::{note, Test},
+    perf::{field, flag, Attr, Event},
+    stress::{assert_no_leaks, prepare_failures, rng, with_failed_allocation},
+    system::{self, Module},
+    tests,
+};
+use fastrand::Rng;
+use std::{
+    sync::{
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        RwLock,
+    },
+    thread::{self, sleep},
+    time::Duration,
+};
+
+const CPUS: usize = 4;
+const RECORDS: u64 = 1_000_000;
+const ROUNDS: u64 = 15;
+
+/// Write-locked whenever the C driver may be serving. It crashes on some attributes.
+static RUST_SERVES: RwLock<()> = RwLock::new(());
+static DONE: AtomicBool = AtomicBool::new(false);
+static OPENED: AtomicU64 = AtomicU64::new(0);
+static FAILED_ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+
+pub fn suite() -> Vec<Test> {
+    tests![every_record_is_accounted_for, assert_no_leaks]
+}
+
+#[derive(Debug, Default)]
+struct Totals {
+    made: u64,
+    delivered: u64,
+    lost_in_ring_buffer: u64,
+    lost_in_hardware: u64,
+    hand_overs: u64,
+    hotplugs: u64,
+}
+
+/// An event that sees all of a CPU's records. The engine only writes while there is one.
+struct Ledger {
+    engine: Engine,
+    event: Event,
+    made_before: u64,
+    delivered: u64,
+    reported: u64,
+}
+
+impl Ledger {
+    fn open(cpu: usize) -> Self {
+        let attr = Attr::new("trace_imc", 1, field::IP).with_flags(flag::PINNED);
+        let event = Event::open(&attr, -1, cpu as i32, None).unwrap();
+        let engine = Engine(cpu);
+        let ledger = Self {
+            engine,
+            event: event.mapped(64 << 10).unwrap(),
+            made_before: engine.get(Variable::Made),
+            delivered: 0,
+            reported: 0,
+        };
+
+        engine.set(Variable::Burst, 32);
+        ledger
+    }
+
+    fn collect(&mut self) {
+        let (ips, loss) = imc::ips_and_loss(&self.event);
+
+        self.delivered += ips.len() as u64;
+        self.reported += loss;
+    }
+
+    fn settle(mut self, totals: &mut Totals) {
+        self.engine.set(Variable::Burst, 0);
+        self.event.disable();
+        self.collect();
+
+        let made = self.engine.get(Variable::Made) - self.made_before;
+        let (_, lost) = self.event.count_and_lost();
+        assert_eq!(made, self.delivered + lost + self.reported);
+        totals.made += made;
+        totals.delivered += self.delivered;
+        totals.lost_in_ring_buffer += lost;
+        totals.lost_in_hardware += self.reported;
+    }
+}
+
+/// Runs `f`, one time in three with one of its first `allocations` failing.
+fn unreliably<R>(random: &mut Rng, allocations: usize, f: impl FnOnce() -> R) -> R {
+    let nth = random
+        .usize(..3 * allocations)
+        .saturating_sub(2 * allocations);
+    let (result, failed) = with_failed_allocation(nth, f);
+
+    FAILED_ALLOCATIONS.fetch_add(failed.into(), Relaxed);
+    result
+}
+
+/// Keeps trying until the other driver has no event and memory does not run out.
+fn load(random: &mut Rng, name: &'static str) -> Module {
+    let (file, mut module) = (Module::file(name), None);
+
+    assert!(system::wait_until(|| {
+        module = unreliably(random, 100, || Module::load_file(name, &file)).ok();
+        module.is_some()
+    }));
+    module.unwrap()
+}
+
+fn random_attr(random: &mut Rng, base: Attr) -> Attr {
+    use {field::*, flag::*};
+    let mut some =
+        |bits: &[u64], one_in| -> u64 { bits.iter().filter(|_| random.u8(..one_in) == 0).sum() };
+
+    Attr {
+        sample_type: some(&[IP, TID, TIME, ID, CPU, PERIOD, STREAM_ID, IDENTIFIER], 2)
+            | some(&imc::UNFILLED, 60),
+        flags: some(&[DISABLED, INHERIT, FREQ, SAMPLE_ID_ALL], 3) | some(&[EXCLUDE_KERNEL], 20),
+        config: random.u64(..),
+        period: random.u64(..200),
+        ..base
+    }
+}
+
+fn fork_and_wait() {
+    // SAFETY: The child only exits.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(0),
+            -1 => {}
+            child => _ = libc::waitpid(child, std::ptr::null_mut(), 0),
+        }
+    }
+}
+
+/// Opens up to three events, some in the group of a core event that gets throttled, and plays with
+/// them.
+fn meddle(random: &mut Rng, base: Attr) {
+    let (pid, cpu) = (random.i32(-1..=0), random.i32(0..CPUS as i32));
+    let core = Attr {
+        period: 20_000,
+        ..hazards::attr(hazards::CYCLES, field::IP)
+    };
+    let leader = (random.u8(..4) == 0).then(|| Event::open(&core, pid, cpu, None).ok());
+    let leader = leader.flatten();
+    let mut events = Vec::new();
+
+    _ = system::try_pin(cpu as usize);
+    for _ in 0..3 {
+        let attr = random_attr(random, base);
+        let open = || Event::open(&attr, pid, cpu, leader.as_ref())?.mapped(64 << 10);
+
+        events.extend(unreliably(random, 10, open));
+    }
+    OPENED.fetch_add(events.len() as u64, Relaxed);
+
+    for event in events.iter().cycle().take(8) {
+        match random.u8(..8) {
+            0 => event.enable(),
+            1 => event.disable(),
+            2 => _ = event.refresh(random.usize(..3)),
+            3 => _ = event.set_period(random.u64(..200)),
+            4 => _ = event.count(),
+            5 => _ = event.records(),
+            6 => unreliably(random, 40, fork_and_wait),
+            _ => system::spin(Duration::from_millis(2)),
+        }
+    }
+}
+
+fn chaos(mut random: Rng, base: Attr) {
+    while !DONE.load(Relaxed) {
+        if let (Ok(_serving), false) = (RUST_SERVES.try_read(), DONE.load(Relaxed)) {
+            meddle(&mut random, base);
+        } else {
+            drop(Event::open(&base, 0, -1, None));
+            sleep(Duration::from_millis(random.u64(..40)));
+        }
+    }
+}
+
+/// Returns how many samples had hazard data, and how often the module was loaded.
+fn hazards_come_and_go(mut random: Rng) -> (usize, usize) {
+    let attr = Attr {
+        period: 100_000,
+        ..hazards::attr(hazards::MARKED, field::IP)
+    };
+    let event = Event::open(&attr, -1, 1, None).unwrap();
+    let event = event.mapped(64 << 10).unwrap();
+    let (mut described, mut loads) = (0, 0);
+
+    while !DONE.load(Relaxed) {
+        let _module = load(&mut random, hazards::MODULE);
+
+        loads += 1;
+        sleep(Duration::from_millis(random.u64(..300)));
+        for sample in event.samples().iter().filter(|sample| sample.raw.len() > 4) {
+            assert_eq!(sample.raw_words()[1], sample.regs_intr[0]);
+            described += 1;
+        }
+    }
+    (described, loads)
+}
+
+fn round(random: &mut Rng, module: &Module, totals: &mut Totals) {
+    let mut ledgers = Vec::from_iter((0..CPUS).map(Ledger::open));
+
+    for _ in 0..4 {
+        sleep(Duration::from_millis(random.u64(..200)));
+        ledgers.iter_mut().for_each(Ledger::collect);
+        assert_eq!(module.try_unload(), Err(libc::EWOULDBLOCK));
+    }
+
+    system::set_online(CPUS - 1, false).unwrap();
+    ledgers.pop().unwrap().settle(totals);
+    system::set_online(CPUS - 1, true).unwrap();
+    ledgers.push(Ledger::open(CPUS - 1));
+    totals.hotplugs += 1;
+
+    sleep(Duration::from_millis(random.u64(..200)));
+    ledgers.into_iter().for_each(|ledger| ledger.settle(totals));
+}
+
+fn every_record_is_accounted_for() {
+    struct Finish;
+    impl Drop for Finish {
+        fn drop(&mut self) {
+            DONE.store(true, Relaxed);
+        }
+    }
+
+    let (mut random, mut totals, base) = (rng(0), Totals::default(), imc::attr());
+
+    prepare_failures();
+    (0..CPUS).for_each(|cpu| Engine(cpu).set(Variable::Burst, 0));
+    let (described, loads) = thread::scope(|scope| {
+        let mut c_serves = RUST_SERVES.write().unwrap();
+        let finish = Finish;
+        let hazards = scope.spawn(|| hazards_come_and_go(rng(1)));
+
+        for thread in [2, 3] {
+            scope.spawn(move || chaos(rng(thread), base));
+        }
+        while totals.made < RECORDS || totals.hotplugs < ROUNDS {
+            let module = load(&mut random, imc::MODULE);
+
+            drop(c_serves);
+            round(&mut random, &module, &mut totals);
+            c_serves = RUST_SERVES.write().unwrap();
+            unreliably(&mut random, 10, || drop(module));
+            totals.hand_overs += 2;
+        }
+        drop(finish);
+        hazards.join().unwrap()
+    });
+
+    let (opened, failed) = (OPENED.load(Relaxed), FAILED_ALLOCATIONS.load(Relaxed));
+    note(format!("trace-IMC: {totals:?}"));
+    note(format!(
+        "{opened} random events, {failed} failed allocations"
+    ));
+    note(format!("{described} hazard samples over {loads} loads"));
+    assert!(opened > 0 && failed > 0 && described > 0 && totals.lost_in_ring_buffer > 0);
+}
