@@ -81,8 +81,10 @@ struct Model {
 
 impl kernel::InPlaceModule for Model {
     fn init(_: &'static ThisModule) -> impl PinInit<Self, Error> {
-        let name = c"sier-model";
+        let options = MiscDeviceOptions {
+            name: c"sier-model",
+        };
 
-        try_pin_init!(Self { device <- MiscDeviceRegistration::register(MiscDeviceOptions { name }) })
+        try_pin_init!(Self { device <- MiscDeviceRegistration::register(options) })
     }
 }

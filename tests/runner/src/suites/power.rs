@@ -21,7 +21,8 @@ pub const SUITES: &[Suite] = &[
     },
     Suite {
         may_crash_in: Some("perf_output_sample"),
-        ..quick("imc-c-crash", &["power10"])
+        kernel_arguments: "oops=panic",
+        ..Suite::new("imc-c-crash", &["power10"])
     },
     Suite {
         samples: Some("tests/samples/sier.tsv"),
