@@ -6,4 +6,4 @@
 "$top/scripts/setup.sh"
 logged "$cache/runner.log" cargo build --locked --manifest-path "$top/tests/Cargo.toml" \
 	--package runner --package tracer
-RUST_PMU_TOP=$top exec "$CARGO_TARGET_DIR/debug/runner" "$@"
+RUST_PMU_TOP=$top RUST_PMU_LINUX=$linux exec "$CARGO_TARGET_DIR/debug/runner" "$@"

@@ -109,8 +109,13 @@ void ibs_model_raise_nmi(unsigned int cpu)
 		cpu_relax();
 }
 
+/* Runs before the drivers, and soils the stack so that tests see what they leave unwritten. */
 static int count_nmi(unsigned int type, struct pt_regs *regs)
 {
+	u64 dirt[128];
+
+	memset64(dirt, 0xa5a5a5a5a5a5a5a5, ARRAY_SIZE(dirt));
+	barrier_data(dirt);
 	__this_cpu_inc(nmi_count);
 	return NMI_DONE;
 }

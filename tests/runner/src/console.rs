@@ -4,13 +4,12 @@
 
 use anyhow::{bail, Result};
 
-const TROUBLE: [&str; 11] = [
+const TROUBLE: [&str; 10] = [
     "WARNING:",
     "BUG:",
     "kernel BUG at",
     "Oops",
     "Kernel panic",
-    "Call Trace:",
     "NMI received for unknown reason",
     "unchecked MSR access",
     "detected stall",

@@ -34,6 +34,11 @@ pub struct Table {
     words: Vec<u64>,
 }
 
+/// Makes `Br Target` and `br_target` the same column.
+fn column_key(name: &str) -> String {
+    name.to_lowercase().replace([' ', '_', '-'], "")
+}
+
 /// The rows under a header.
 struct Sheet {
     header: Vec<String>,
@@ -61,14 +66,33 @@ impl Sheet {
             }
             ensure!(rows.len() <= MAX_ROWS + 1, "it has over {MAX_ROWS} rows");
         }
+
+        // Titles may stand above the header.
+        let names = |row: &StringRecord| row.iter().map(column_key).collect::<Vec<_>>();
+        let is_key = |name: &String| ["ctl", "ip", "sier"].contains(&name.as_str());
+        let titles = rows
+            .iter()
+            .position(|(_, row)| names(row).iter().any(is_key));
+        rows.drain(..titles.unwrap_or(0));
         ensure!(rows.len() > 1, "it needs a header row and a row of values");
 
-        let header = rows.remove(0).1.iter().map(str::to_lowercase).collect();
+        let header = names(&rows.remove(0).1);
         Ok(Self { header, rows })
     }
 
     fn has(&self, column: &str) -> bool {
-        self.header.iter().any(|name| name == column)
+        self.header.contains(&column_key(column))
+    }
+
+    /// The columns that no model uses. One of them may be a register, misspelt.
+    fn unknown_columns(&self) -> impl Iterator<Item = &String> {
+        let known = [
+            &IBS_COLUMNS[..],
+            &["kind", "ip", "val", "sier", "source", ""],
+        ]
+        .concat();
+
+        (self.header.iter()).filter(move |name| !known.iter().any(|k| column_key(k) == **name))
     }
 
     fn check_shape(&self) -> Result<()> {
@@ -84,7 +108,10 @@ impl Sheet {
     }
 
     fn cell<'a>(&self, row: &'a StringRecord, column: &str) -> &'a str {
-        let index = self.header.iter().position(|name| name == column);
+        let index = self
+            .header
+            .iter()
+            .position(|name| *name == column_key(column));
         index.and_then(|index| row.get(index)).unwrap_or_default()
     }
 
@@ -160,20 +187,23 @@ impl Table {
         let (device, words) = match arch {
             Arch::X86 if has_all(&["kind", "ctl"]) => ("ibs-model", sheet.ibs()),
             Arch::X86 => bail!(
-                "its first row must name the columns, separated by tabs: kind, ctl, and any of {}",
+                "a header row must name the columns, separated by tabs: kind, ctl, and any of {}",
                 IBS_COLUMNS[1..].join(", ")
             ),
             Arch::Power => match (has_all(&["ip", "val"]), sheet.has("sier")) {
                 (true, false) => ("imc-model", sheet.required(&["ip", "val"])),
                 (false, true) => ("sier-model", sheet.required(&["sier"])),
                 _ => bail!(
-                    "its first row must name the columns, separated by tabs: \
+                    "a header row must name the columns, separated by tabs: \
                      either ip and val, or sier"
                 ),
             },
         };
 
         sheet.check_shape()?;
+        for column in sheet.unknown_columns() {
+            eprintln!("warning: the samples table's column {column:?} is not used");
+        }
         Ok(Self {
             device,
             words: words?,
@@ -205,7 +235,8 @@ mod tests {
 
     #[test]
     fn a_spreadsheet_export_reads_like_a_clean_file() {
-        let saved = "\u{feff}Data\t\"CTL\"\tKind\t\r\n\t\t\r\n\t 0x1\tFetch\r\nABC\t00ff\top\r\n";
+        let saved =
+            "\u{feff}Title\r\nData\t\"CTL\"\tKind\t\r\n\t\t\r\n\t 0x1\tFetch\r\nABC\t00ff\top\r\n";
         let utf16: Vec<u8> = saved.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let clean = Table::parse(CLEAN.as_bytes(), Arch::X86).unwrap();
 

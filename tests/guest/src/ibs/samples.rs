@@ -7,7 +7,7 @@ use super::{
     model::{cap, has, status, tests_where, under_both, Driver, Rig, Unit, USER_IP},
 };
 use crate::{
-    ktap::{note, Test},
+    ktap::Test,
     perf::{field, flag, mode, Attr, Sample},
     system,
 };
@@ -50,13 +50,12 @@ fn case_02_third_weight_is_zero() {
         (registers[reg::DATA], registers[reg::DATA3]) = (77 << 16, 0x64_0000_0081);
         let attr = Unit::Op.attr(0x1000, field::WEIGHT_STRUCT);
 
-        // The NMI stack is dirty with whatever earlier NMIs left there.
+        // The model fills the NMI stack with 0xa5.
         one_sample(rig, Unit::Op, attr, registers).weight
     });
 
     assert_eq!(rust, 77 << 32 | 100);
-    assert_eq!(c & 0xffff_ffff_ffff, rust);
-    note(format!("C's third weight is {:#x}", c >> 48));
+    assert_eq!(c, 0xa5a5 << 48 | rust);
 }
 
 fn case_03_raw_op_follows_the_capabilities() {

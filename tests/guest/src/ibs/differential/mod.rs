@@ -130,6 +130,7 @@ fn drivers_agree() {
     note(format!("{differences:?}"));
     assert!(samples >= 12_500 && attrs >= 625 && refused > 0);
     assert!(differences.stale_kernel_address > 0 && differences.counted_again > 0);
+    assert!(differences.third_weight > 0);
     assert_eq!(differences.overwritten_data4 > 0, has(cap::DATA4));
 }
 

@@ -90,7 +90,8 @@ impl Dice {
     fn address(&mut self) -> u64 {
         match self.0.u32(..50) {
             0 => 0,
-            1..=14 => 0xffff_8880_0000_0000 + self.0.u64(..1 << 28),
+            // Further up, loading a module can change the size of the pages.
+            1..=14 => 0xffff_8880_0000_0000 + self.0.u64(..1 << 20),
             _ => 0x1000_0000_0000 + self.0.u64(..1 << 40),
         }
     }

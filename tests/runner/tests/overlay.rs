@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `make apply`, `unapply` and `patches`, on a tree with just the kernel files that they touch.
+
+use std::{env, fs, path::PathBuf, process::Command};
+
+struct Tree(PathBuf);
+
+impl Tree {
+    fn new(name: &str) -> Self {
+        let tree = Self(PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(format!("a {name}")));
+
+        let _ = fs::remove_dir_all(&tree.0);
+        fs::create_dir_all(&tree.0).unwrap();
+        tree.ok("{ echo Makefile; echo kernel/events/core.c; \
+               sed -n 's|^--- a/||p' \"$RUST_PMU_TOP\"/patches/*.patch; } | sort -u | \
+             tar -C \"$RUST_PMU_LINUX\" -cT - | tar -x");
+        tree
+    }
+
+    /// Runs a script in the tree, where `ours` is the project's make. Returns all that it printed.
+    fn sh(&self, script: &str) -> Result<String, String> {
+        let prelude = "exec 2>&1; ours() { make -sC \"$RUST_PMU_TOP\" KDIR=\"$PWD\" \"$@\"; }";
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", &format!("{prelude}; {script}")]);
+        let output = shell.current_dir(&self.0).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+
+        match output.status.success() {
+            true => Ok(printed),
+            false => Err(printed),
+        }
+    }
+
+    #[track_caller]
+    fn ok(&self, script: &str) -> String {
+        self.sh(script).unwrap()
+    }
+
+    /// Every name, mode and content, the record of `make apply` and git's files aside.
+    fn state(&self) -> String {
+        self.ok(
+            "find . \\( -name .git -o -name .rust-pmu.patch \\) -prune -o -printf '%p %m\\n' \
+                 -type f -exec cksum {} + | sort",
+        )
+    }
+
+    #[track_caller]
+    fn assert_refused(&self, script: &str, cause: &str) {
+        let before = self.state();
+        let message = self.sh(script).unwrap_err();
+
+        assert!(message.contains(cause), "{message}");
+        assert_eq!(self.state(), before);
+    }
+}
+
+#[test]
+fn apply_repeats_and_unapply_restores() {
+    let tree = Tree::new("round trip");
+    tree.ok("echo '# mine' >>init/Kconfig");
+    let clean = tree.state();
+
+    tree.ok("ours apply; test -e rust/kernel/perf.rs; grep -q Kconfig.perf init/Kconfig");
+    let applied = tree.state();
+    assert!(tree.ok("ours apply").contains("up to date"));
+    assert_eq!(tree.state(), applied);
+
+    tree.ok("ours unapply; test ! -e .rust-pmu.patch; ours unapply");
+    assert_eq!(tree.state(), clean);
+}
+
+#[test]
+fn another_version_is_refused() {
+    let tree = Tree::new("version");
+
+    tree.ok("sed -i 's/^PATCHLEVEL = .*/PATCHLEVEL = 1/' Makefile");
+    tree.assert_refused("ours apply", "is Linux 7.1");
+}
+
+#[test]
+fn conflicts_change_nothing() {
+    let tree = Tree::new("conflict");
+
+    tree.ok("echo mine >rust/kernel/perf.rs");
+    tree.assert_refused("ours apply", "rust/kernel/perf.rs");
+
+    tree.ok("rm rust/kernel/perf.rs; ours apply; echo '// mine' >>rust/kernel/perf/cpu.rs");
+    tree.assert_refused("ours unapply", "rust/kernel/perf/cpu.rs");
+    tree.assert_refused("ours apply", "rust/kernel/perf/cpu.rs");
+
+    let tree = Tree::new("edit");
+    tree.ok("sed -i '/ibs.o$/d' arch/x86/events/amd/Makefile");
+    tree.assert_refused("ours apply", "arch/x86/events/amd/Makefile");
+}
+
+#[test]
+fn the_series_makes_the_same_tree_as_apply() {
+    let (applied, patched) = (Tree::new("applied"), Tree::new("patched"));
+
+    applied.ok("ours apply");
+    patched.ok(
+        "git init -q; git config user.name test; git config user.email test; \
+         git add .; git commit -qm base; ours patches OUT=\"$PWD/.git/series\"; \
+         git am .git/series/*",
+    );
+    assert_eq!(patched.state(), applied.state());
+}
