@@ -20,12 +20,13 @@ spdx_lines() {
 	! ours . ':!COPYING' ':!*.lock' ':!*.patch' | xargs -0 grep -L SPDX-License-Identifier | grep .
 }
 
-# The series has all of our C. New files would want a MAINTAINERS entry, which takes a person.
+# The series has all of our C. Three complaints do not apply: a MAINTAINERS entry takes a person,
+# <linux/nmi.h> does not bring in <asm/nmi.h> on x86, and the device-tree strings are OPAL's.
 checkpatch() {
 	rm -rf "$work/series"
 	OUT=$work/series scripts/patches.sh --with-models >/dev/null &&
 		(cd "$work/tree" && scripts/checkpatch.pl --quiet --no-signoff --show-types \
-			--ignore FILE_PATH_CHANGES "$work"/series/*.patch)
+			--ignore FILE_PATH_CHANGES,INCLUDE_LINUX,UNDOCUMENTED_DT_STRING "$work"/series/*.patch)
 }
 
 clippy_host() {

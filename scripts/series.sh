@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Reads patches/. A patch has the edits to existing kernel files and, after its "---" line,
 # one "Adds: OURS [THEIRS]" line for each file or directory of ours that belongs with them.
 

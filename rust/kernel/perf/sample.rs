@@ -148,7 +148,7 @@ impl<'a, T: Driver> Sample<'a, T> {
 
             if missing & SampleField::Raw as u64 != 0 {
                 (*data).dyn_size += (size_of::<u32>() + raw.as_bytes().len()) as u64;
-                // INVARIANT: The record and its bytes are part of `raw`, which is borrowed for `'a`.
+                // INVARIANT: The record and its bytes are in `raw`, which is borrowed for `'a`.
                 (*data).raw = raw.record();
                 (*data).sample_flags |= SampleField::Raw as u64;
             }

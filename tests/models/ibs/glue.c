@@ -10,22 +10,8 @@
 #include <asm/irq_regs.h>
 #include <asm/nmi.h>
 
+#include "glue.h"
 #include "hooks.h"
-
-/* In ibs_model.rs. The first two return false for a register that is not modelled. */
-bool ibs_model_read(u32 msr, bool by_rust, u64 *value);
-bool ibs_model_write(u32 msr, u64 value);
-void ibs_model_tick(u64 ip, u64 sp);
-u64 ibs_model_next_tick(void);
-bool ibs_model_unclaimed_nmi(void);
-
-/* For glue.rs. */
-u32 ibs_model_caps(void);
-u32 ibs_model_family_and_model(void);
-bool ibs_model_in_nmi(void);
-void ibs_model_raise_nmi(unsigned int cpu);
-void ibs_model_reschedule(void);
-void ibs_model_restart_in_overflow(unsigned int fd, u64 period);
 
 static u32 caps __ro_after_init;
 static DEFINE_PER_CPU(struct hrtimer, timer);

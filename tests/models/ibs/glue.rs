@@ -15,7 +15,7 @@ use kernel::{
     }, //
 };
 
-// SAFETY: These match `glue.c`, and take any value in any context but the one noted there.
+// SAFETY: These match `glue.h`, and take any value.
 unsafe extern "C" {
     pub(crate) safe fn ibs_model_caps() -> u32;
     pub(crate) safe fn ibs_model_family_and_model() -> u32;

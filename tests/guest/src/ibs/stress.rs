@@ -256,7 +256,8 @@ fn everything_at_once() {
     }
 
     stress::prepare_failures();
-    system::sysctl("kernel.perf_event_max_sample_rate", 100_000);
+    // No throttling: the core would count throttle records that it cannot write as lost samples.
+    system::sysctl("kernel.perf_event_max_sample_rate", 1_000_000_000);
     system::sysctl("kernel.perf_cpu_time_max_percent", 0);
     let shared = &Shared::default();
     let ledger = thread::scope(|scope| {
@@ -283,10 +284,8 @@ fn everything_at_once() {
         shared.random_events,
         shared.replugs
     ));
-    for unit in 0..2 {
-        let accounted = ledger.delivered[unit] + ledger.lost[unit] + filtered[unit];
-        assert_eq!(accounted, end.marked[unit]);
-    }
+    let accounted = [0, 1].map(|unit| ledger.delivered[unit] + ledger.lost[unit] + filtered[unit]);
+    assert_eq!(accounted, end.marked);
     assert_eq!((end.wiped, end.unclaimed), (0, 0));
     assert!(ledger.lost[1] > 0 && shared.replugs.load(Relaxed) > 0);
     assert!(shared.random_events.load(Relaxed) > 0);
