@@ -5,6 +5,7 @@
 
 "$top/scripts/setup.sh"
 cd "$top"
+git rev-parse HEAD >/dev/null || die "the linters take their files from git; run this in a clone"
 passed=0 failed=0
 
 check() {

@@ -7,7 +7,7 @@
 packages=(rustc-web cargo-web rust-web-src rust-web-clippy rustfmt-web
 	clang-22 lld-22 llvm-22 libclang-22-dev gcc g++ libc6-dev gcc-powerpc64le-linux-gnu
 	libc6-dev-ppc64el-cross flex bison bc libelf-dev libssl-dev zlib1g-dev pkg-config python3
-	cpio rsync xz-utils git procps shellcheck debian-archive-keyring)
+	cpio rsync xz-utils git procps shellcheck ca-certificates debian-archive-keyring)
 qemu_packages=(qemu-system-x86 qemu-system-ppc)
 bindgen_version=0.72.1
 
@@ -23,7 +23,7 @@ use_suites() {
 		label=Debian
 		[[ $suite != *-security ]] || label=Debian-Security
 		# shellcheck disable=SC2016 # apt expands these.
-		mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+		mirror=$(apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' 'Component: main' |
 			awk -v want="${label/Debian/bookworm}" 'tolower(want) == $1 && !seen++ { print $2 }')
 		[ -n "$mirror" ] || die "apt has no $label source for bookworm; add one and run again"
 		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
@@ -36,15 +36,19 @@ use_suites() {
 
 # unpack DIR PACKAGE...: downloads packages and unpacks them into DIR without installing them.
 unpack() {
+	local archive
 	rm -rf "$1" "$1.part"
 	mkdir -p "$1.part"
 	(cd "$1.part" && logged "$1.log" "${apt[@]}" download "${@:2}")
-	find "$1.part" -maxdepth 1 -name '*.deb' -exec dpkg-deb -x {} "$1.part" \; -delete
+	for archive in "$1.part"/*.deb; do
+		dpkg-deb -x "$archive" "$1.part"
+		rm "$archive"
+	done
 	mv "$1.part" "$1"
 }
 
 install_packages() {
-	local package missing=() install=(install -y --no-install-recommends)
+	local package missing=() install=(install -y --no-remove --no-install-recommends)
 	for package in "${packages[@]}"; do
 		installed "$package" || missing+=("$package")
 	done
@@ -54,8 +58,12 @@ install_packages() {
 	done
 	((${#missing[@]})) || return 0
 
+	for package in rustc cargo rust-src rust-clippy rustfmt rustup; do
+		! installed "$package" ||
+			die "Debian's $package package conflicts with rustc-web; remove it and run again"
+	done
 	say "Installing with apt, whose sources stay as they are: ${missing[*]}"
-	((!EUID)) || sudo -v || die "installing needs root; run as root or set up sudo"
+	((!EUID)) || sudo true || die "installing needs root; run as root or set up sudo"
 	use_suites host bookworm bookworm-security bookworm-backports
 	apt=(as_root env DEBIAN_FRONTEND=noninteractive "${apt[@]}")
 	logged "$cache/apt/install.log" as_root dpkg --configure -a
@@ -89,6 +97,8 @@ get_guest_packages() {
 	[ "$(cat "$stamp" 2>/dev/null)" != "$rust" ] || return 0
 	say "Downloading the guests' shell and libraries into $cache/sysroot"
 	use_suites host bookworm bookworm-security bookworm-backports
+	"${apt[@]}" download --print-uris "libstd-rust-web-dev:ppc64el=$rust" >/dev/null ||
+		die "Debian no longer has Rust $rust; upgrade rustc-web and run again"
 	unpack "$cache/sysroot/x86_64" busybox-static bash-static
 	unpack "$cache/sysroot/powerpc" {busybox-static,libelf-dev,zlib1g-dev}:ppc64el \
 		"libstd-rust-web-dev:ppc64el=$rust"
@@ -99,6 +109,8 @@ get_guest_packages() {
 if ! grep -qsx VERSION_CODENAME=bookworm /etc/os-release || [ "$(uname -m)" != x86_64 ]; then
 	die "set-up needs Debian 12 on x86_64; on another system, run it in a debian:12 container"
 fi
+[[ $cache =~ ^/[^[:space:]:]*$ ]] ||
+	die "Linux cannot be built in '$cache'; set RUST_PMU_CACHE to an absolute path without spaces or colons"
 lock set-up
 install_packages
 get_bindgen

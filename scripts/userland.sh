@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # userland.sh ARCH: builds the guests' root file system, modules aside, and prints its directory.
+# It uses the tree that kernel.sh has staged.
 . "$(dirname "$0")/common.sh"
 
 arch=$1
@@ -17,7 +18,7 @@ lock "$arch userland build"
 if [ ! -e "$perf/done" ]; then
 	say "Building stock perf for $arch (2 minutes, once)"
 	mkdir -p "$perf"
-	logged "$perf/build.log" make -C "$linux/tools/perf" "O=$perf" "-j$(nproc)" \
+	logged "$perf/build.log" make -C "$work/tree/tools/perf" "O=$perf" "-j$(nproc)" \
 		"ARCH=$arch" "CROSS_COMPILE=$triplet-" WERROR=0 \
 		"EXTRA_CFLAGS=-O1 -g0 -I$sysroot/usr/include" "LDFLAGS=-static -s -L$sysroot/usr/lib/$triplet" \
 		NO_{JEVENTS,LIBPYTHON,LIBDW,SLANG,LIBNUMA,LIBTRACEEVENT,BABELTRACE2,CAPSTONE,LZMA}=1 \
@@ -35,7 +36,7 @@ cp "$top/tests/guest/init" "$root.new"
 printf 'root::0:0::/:/bin/sh\nuser::1000:1000::/tmp:/bin/sh\n' >"$root.new/etc/passwd"
 if [ "$arch" = x86_64 ]; then
 	cp "$sysroot/bin/bash-static" "$root.new/bin/bash"
-	cp "$linux/tools/perf/tests/shell/amd-ibs-swfilt.sh" "$root.new/bin"
+	cp "$work/tree/tools/perf/tests/shell/amd-ibs-swfilt.sh" "$root.new/bin"
 fi
 rsync -ac --delete "$root.new/" "$root/"
 echo "$root"
