@@ -10,6 +10,7 @@ use crate::{
 use std::{arch::asm, fs::File, os::fd::AsRawFd, sync::LazyLock};
 
 pub const MODULE: &str = "amd_ibs_rust";
+pub const MAX_RATE: u32 = 100_000;
 pub const USER_IP: u64 = 0x1000_0040_1000;
 pub const KERNEL_IP: u64 = 0xffff_ffff_8100_1234;
 
@@ -51,6 +52,14 @@ pub(super) fn status() -> Status {
 
     ioctl(abi::GET_STATUS, &raw mut status as usize);
     status
+}
+
+/// Sets the highest sample rate, and keeps the kernel from lowering it because emulation is slow.
+pub fn fix_max_rate(rate: u32) {
+    // The rate cannot be written while this is 0.
+    system::sysctl("kernel.perf_cpu_time_max_percent", 25);
+    system::sysctl("kernel.perf_event_max_sample_rate", rate);
+    system::sysctl("kernel.perf_cpu_time_max_percent", 0);
 }
 
 pub fn has(capability: u64) -> bool {
@@ -137,6 +146,7 @@ impl Rig {
     pub fn free(driver: Driver) -> Self {
         let _module = (driver == Driver::Rust).then(|| Module::load(MODULE));
 
+        fix_max_rate(MAX_RATE);
         Self {
             driver,
             before: status(),
@@ -149,10 +159,6 @@ impl Rig {
         let rig = Self::free(driver);
 
         system::pin(0);
-        // Neither slow emulation nor a fast test may throttle. The second setting locks the first.
-        system::sysctl("kernel.perf_cpu_time_max_percent", 25);
-        system::sysctl("kernel.perf_event_max_sample_rate", 100_000);
-        system::sysctl("kernel.perf_cpu_time_max_percent", 0);
         ioctl(abi::SET_MANUAL, 1);
         rig.settle();
         rig

@@ -4,7 +4,10 @@
 
 use super::{
     abi::{action, reg, Registers},
-    model::{cap, has, status, tests_where, under_both, Driver, Rig, Unit, USER_IP},
+    model::{
+        cap, fix_max_rate, has, status, tests_where, under_both, Driver, Rig, Unit, MAX_RATE,
+        USER_IP,
+    },
 };
 use crate::{
     ktap::Test,
@@ -21,17 +24,13 @@ pub fn tests() -> Vec<Test> {
         case_10_fetch_latency_threshold if has(cap::FETCHLAT),
         lost_nmi_is_made_up_for_at_stop,
         one_event_of_a_kind_to_a_group_and_a_cpu,
+        slow_samples_lower_the_highest_rate,
     ]
 }
 
 /// Checks that the NMI for `registers` is claimed and gives no sample, that the sampler is armed
 /// again, and that enough such NMIs get the event throttled and then released.
 pub fn assert_dropped_and_accounted(rig: &Rig, unit: Unit, attr: Attr, registers: Registers) {
-    let set_rate = |rate| {
-        system::sysctl("kernel.perf_cpu_time_max_percent", 25);
-        system::sysctl("kernel.perf_event_max_sample_rate", rate);
-        system::sysctl("kernel.perf_cpu_time_max_percent", 0);
-    };
     let unclaimed = status().unclaimed;
     let event = rig.open(&attr);
 
@@ -39,9 +38,9 @@ pub fn assert_dropped_and_accounted(rig: &Rig, unit: Unit, attr: Attr, registers
     assert!(rig.enabled(unit));
     assert_eq!(event.records(), []);
 
-    set_rate(1);
+    fix_max_rate(1);
     assert!(rig.sample(unit, registers));
-    set_rate(100_000);
+    fix_max_rate(MAX_RATE);
     assert!(wait_until(|| rig.enabled(unit)));
     assert_eq!(event.records(), [Record::Throttle, Record::Unthrottle]);
     assert_eq!(status().unclaimed, unclaimed);
@@ -169,5 +168,18 @@ fn one_event_of_a_kind_to_a_group_and_a_cpu() {
             !got.contains(&0)
         }));
         assert_eq!(got[0] + got[1], made);
+    });
+}
+
+/// One percent of the time at the highest rate is 100 ns a sample, which no emulator reaches.
+fn slow_samples_lower_the_highest_rate() {
+    under_both(|rig| {
+        let _event = rig.open(&Unit::Op.attr(0x1000, field::IP));
+
+        system::sysctl("kernel.perf_cpu_time_max_percent", 1);
+        assert!(wait_until(|| {
+            (0..100).for_each(|_| _ = rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
+            system::read("/proc/sys/kernel/perf_event_max_sample_rate") != MAX_RATE.to_string()
+        }));
     });
 }

@@ -8,7 +8,7 @@
 
 use super::{
     differential::scenario::Dice,
-    model::{status, Unit, MODULE},
+    model::{fix_max_rate, status, Unit, MODULE},
 };
 use crate::{
     ktap::{note, Test},
@@ -257,8 +257,7 @@ fn everything_at_once() {
 
     stress::prepare_failures();
     // No throttling: the core would count throttle records that it cannot write as lost samples.
-    system::sysctl("kernel.perf_event_max_sample_rate", 1_000_000_000);
-    system::sysctl("kernel.perf_cpu_time_max_percent", 0);
+    fix_max_rate(1_000_000_000);
     let shared = &Shared::default();
     let ledger = thread::scope(|scope| {
         let _finish = Finish(&shared.done);
