@@ -21,7 +21,12 @@ pub(crate) trait Describer {
 }
 
 extern "C" fn describe<D: Describer>(code: u64, sier: u64, out: &mut MaybeUninit<Payload>) -> bool {
-    (D::describe(code, sier).map(|payload| out.write(payload))).is_some()
+    let Some(payload) = D::describe(code, sier) else {
+        return false;
+    };
+
+    out.write(payload);
+    true
 }
 
 /// While this exists, the core PMU consults a [`Describer`].

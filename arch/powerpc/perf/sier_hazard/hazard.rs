@@ -84,32 +84,39 @@ const FXU: u8 = 6;
 const VSU: u8 = 8;
 const OTHER: u8 = 9;
 
-/// A stage, and a reason within it.
-type Cause = [u8; 2];
+/// A stage and a reason within it, as one number so that choosing one is one operation.
+type Cause = u16;
 
-const NO_CAUSE: Cause = [0, 0];
-const BRU_UNSPECIFIED: Cause = [BRU, 0];
-const ISU_SOURCE_UNAVAILABLE: Cause = [ISU, 1];
-const ISU_RESOURCE_COLLISION: Cause = [ISU, 2];
-const LSU_DERAT_MISS: Cause = [LSU, 5];
+#[inline]
+const fn cause(stage: u8, reason: u8) -> Cause {
+    Cause::from_le_bytes([stage, reason])
+}
+
+const DERAT_MISS_REASON: u8 = 5;
+
+const NO_CAUSE: Cause = cause(0, 0);
+const BRU_UNSPECIFIED: Cause = cause(BRU, 0);
+const ISU_SOURCE_UNAVAILABLE: Cause = cause(ISU, 1);
+const ISU_RESOURCE_COLLISION: Cause = cause(ISU, 2);
+const LSU_DERAT_MISS: Cause = cause(LSU, DERAT_MISS_REASON);
 
 /// Indexed by [`FINISH_STALL`].
 const STALLS: [Cause; 16] = [
     NO_CAUSE,
-    [OTHER, 1], // finished before next-to-complete
+    cause(OTHER, 1), // finished before next-to-complete
     NO_CAUSE,
     NO_CAUSE,
-    [LSU, 1], // data-cache miss
-    [LSU, 2], // load finish
-    [LSU, 3], // store forward
-    [LSU, 4], // store
-    [FXU, 1], // multi-cycle
-    [BRU, 1], // finish mispredict
-    [VSU, 1], // multi-cycle
+    cause(LSU, 1), // data-cache miss
+    cause(LSU, 2), // load finish
+    cause(LSU, 3), // store forward
+    cause(LSU, 4), // store
+    cause(FXU, 1), // multi-cycle
+    cause(BRU, 1), // finish mispredict
+    cause(VSU, 1), // multi-cycle
     NO_CAUSE,
-    [FXU, 2], // fixed cycle
-    [VSU, 2], // fixed cycle
-    [BRU, 2], // fixed cycle
+    cause(FXU, 2), // fixed cycle
+    cause(VSU, 2), // fixed cycle
+    cause(BRU, 2), // fixed cycle
     NO_CAUSE,
 ];
 
@@ -124,9 +131,8 @@ pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
         stall_stage: 0,
         stall_reason: 0,
     };
-    if sier & SIAR_VALID == 0 {
-        return hazard;
-    }
+    // A register of zeroes decodes to nothing.
+    let sier = if sier & SIAR_VALID != 0 { sier } else { 0 };
 
     let itype = ITYPE.of(sier);
     if matches!(cpu, Cpu::Power10) {
@@ -141,9 +147,10 @@ pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
     if ICACHE.of(sier) <= ICACHE_L3_MISS {
         hazard.icache = ICACHE.of(sier);
     }
-    [hazard.hazard_stage, hazard.hazard_reason] = hazard_cause(cpu, sier);
+    [hazard.hazard_stage, hazard.hazard_reason] = hazard_cause(cpu, sier).to_le_bytes();
     // Four bits cannot index past the table.
-    [hazard.stall_stage, hazard.stall_reason] = STALLS[FINISH_STALL.of(sier) as usize];
+    [hazard.stall_stage, hazard.stall_reason] =
+        STALLS[FINISH_STALL.of(sier) as usize].to_le_bytes();
     hazard
 }
 
@@ -155,7 +162,7 @@ const fn hazard_cause(cpu: Cpu, sier: u64) -> Cause {
 
     // Direction and target address have the same numbers in the SIER and in the UAPI.
     if let (true, kind @ (1 | 2)) = (mispredicted, MISPREDICT_KIND.of(sier)) {
-        return [BRU, kind];
+        return cause(BRU, kind);
     }
     match cpu {
         Cpu::Power8 if accesses_memory => p8_lsu_reject(sier),
@@ -175,8 +182,8 @@ const fn p8_lsu_reject(sier: u64) -> Cause {
     let reject = P8_LSU_REJECT.of(sier);
     // The three other rejects follow "ERAT miss" in the UAPI, and again follow "D-ERAT miss".
     if reject != 0 && sier & DERAT_MISS != 0 {
-        [LSU, LSU_DERAT_MISS[1] + reject]
+        cause(LSU, DERAT_MISS_REASON + reject)
     } else {
-        [LSU, ERAT_MISS + reject]
+        cause(LSU, ERAT_MISS + reject)
     }
 }

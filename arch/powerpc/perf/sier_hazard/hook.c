@@ -23,32 +23,22 @@ void sier_hazard_set(sier_hazard_fn *describe)
 }
 EXPORT_SYMBOL_FOR_MODULES(sier_hazard_set, "sier_hazard_rust");
 
-static noinline void sier_hazard_overflow_raw(struct perf_event *event,
-					      struct perf_sample_data *data,
-					      struct pt_regs *regs, sier_hazard_fn *describe)
-{
-	struct perf_hazard_payload payload __aligned(4);
-	struct perf_raw_record raw = {
-		.frag = { .data = &payload, .size = sizeof(payload) },
-	};
-
-	/* perf_read_regs() saved the SIER in regs->dar. */
-	if (describe(event->hw.config, regs->dar, &payload))
-		perf_sample_save_raw_data(data, event, &raw);
-	perf_event_overflow(event, data, regs);
-}
-
 static __always_inline void sier_hazard_overflow(struct perf_event *event,
 						 struct perf_sample_data *data,
 						 struct pt_regs *regs)
 {
 	/* Interrupts are off, which makes this a read-side critical section. */
 	sier_hazard_fn *describe = rcu_dereference_sched(sier_hazard_describe);
+	struct perf_hazard_payload payload __aligned(4);
+	struct perf_raw_record raw;
 
-	if (unlikely(describe) && (event->attr.sample_type & PERF_SAMPLE_RAW))
-		sier_hazard_overflow_raw(event, data, regs, describe);
-	else
-		perf_event_overflow(event, data, regs);
+	/* perf_read_regs() saved the SIER in regs->dar. */
+	if (describe && (event->attr.sample_type & PERF_SAMPLE_RAW) &&
+	    describe(event->hw.config, regs->dar, &payload)) {
+		raw.frag = (struct perf_raw_frag){ .data = &payload, .size = sizeof(payload) };
+		perf_sample_save_raw_data(data, event, &raw);
+	}
+	perf_event_overflow(event, data, regs);
 }
 
 #else

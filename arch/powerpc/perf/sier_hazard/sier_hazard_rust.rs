@@ -13,10 +13,7 @@ use hardware::{
     Hook, //
 };
 use hazard::Cpu;
-use kernel::{
-    bitfield,
-    prelude::*, //
-};
+use kernel::prelude::*;
 use payload::Payload;
 
 module! {
@@ -26,13 +23,8 @@ module! {
     license: "GPL",
 }
 
-bitfield! {
-    /// What selects an event of the core PMU.
-    struct EventCode(u64) {
-        /// The event counts only instructions that the hardware follows and describes in the SIER.
-        8:8 marked => bool;
-    }
-}
+/// In an event's code: count only instructions that the hardware follows and describes in the SIER.
+const MARKED: u64 = 1 << 8;
 
 /// Defines a [`Describer`] for each generation, so that no sample has to ask which one this is.
 macro_rules! install_for {
@@ -43,7 +35,7 @@ macro_rules! install_for {
             #[inline]
             fn describe(event_code: u64, sier: u64) -> Option<Payload> {
                 // Beside a marked event, the SIER is valid but is about that event's instruction.
-                (EventCode::from_raw(event_code).marked()).then(|| Payload::new($cpu, sier))
+                (event_code & MARKED != 0).then(|| Payload::new($cpu, sier))
             }
         }
         Hook::install::<Marked>()

@@ -3,7 +3,7 @@
 //! The kinds that `make bench` counts on POWER.
 
 use super::{
-    expectations, generation, hazards,
+    clock, expectations, generation, hazards,
     imc::{self, ENGINE},
     model::{Entry, Variable, SLOTS},
 };
@@ -11,7 +11,7 @@ use crate::{
     bench::{describe, save_symbols, window},
     ktap::Test,
     perf::{field, flag, Event},
-    system::Module,
+    system::{errno, Module},
     tests,
 };
 
@@ -23,16 +23,29 @@ fn c_then_rust() {
     let has_imc = generation() > 8;
     let run_kinds = |raw_size| {
         if has_imc {
-            [32, 256, 1024, SLOTS].into_iter().for_each(drain);
+            [32, 128, 1024, SLOTS].into_iter().for_each(drain);
         }
         hazard(raw_size);
     };
+
+    // A switch to another task would drain the buffer early.
+    let priority = libc::sched_param { sched_priority: 1 };
+    // SAFETY: The call only reads the parameter.
+    errno(unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &priority) }).unwrap();
 
     run_kinds(4);
     let _hazards = Module::load(hazards::MODULE);
     let _imc = has_imc.then(|| Module::load(imc::MODULE));
     run_kinds(20);
     save_symbols();
+}
+
+/// Returns just after a timer tick, which would otherwise add to a short window.
+fn await_tick() {
+    let now = || clock(libc::CLOCK_MONOTONIC_COARSE);
+    let start = now();
+
+    while now() == start {}
 }
 
 /// One drain of this many records, with the fields that `perf record` asks for.
@@ -48,8 +61,9 @@ fn drain(records: usize) {
         val: random.u64(..),
         ..Entry::default()
     }));
-    assert_eq!(event.records(), []);
+    assert!(event.records().is_empty(), "drained before the window");
 
+    await_tick();
     // Both drivers drain when the core stops an event to change its period.
     window(|| event.set_period(attr.period).unwrap());
     assert_eq!(event.samples().len(), records);

@@ -4,7 +4,7 @@
 //! where they are meant to differ.
 
 use super::{
-    expectations, generation,
+    clock, expectations, generation,
     imc::{attr, finish, ips, ips_and_loss, on_cpu, Driver, ENGINE, UNFILLED},
     model::{Entry, Variable, SLOTS},
 };
@@ -208,38 +208,28 @@ fn case_24_c_crashes_or_corrupts_a_call_chain() {
 fn case_25_sample_times() {
     const MILLISECOND: u64 = 1_000_000;
 
-    fn now(clock: i32) -> u64 {
-        // SAFETY: Zero is a valid time, and the call writes only to it.
-        let time = unsafe {
-            let mut time = std::mem::zeroed();
-            libc::clock_gettime(clock, &mut time);
-            time
-        };
-        time.tv_sec as u64 * 1000 * MILLISECOND + time.tv_nsec as u64
-    }
-
     // Returns the sample times, and the times before the write and before and after the stop.
     let scenario = |clockid| {
         let event = on_cpu(&Attr { clockid, ..attr() }.with_flags(flag::USE_CLOCKID));
 
         thread::sleep(Duration::from_millis(20));
-        let writing = now(clockid);
+        let writing = clock(clockid);
         ENGINE.write((1..=10).rev().map(|age| Entry {
             age,
             ..Entry::default()
         }));
-        let stopping = now(clockid);
+        let stopping = clock(clockid);
         let times = Vec::from_iter(finish(&event).iter().map(|sample| sample.time));
 
         assert_eq!(times.len(), 10);
-        (times, writing, stopping, now(clockid))
+        (times, writing, stopping, clock(clockid))
     };
 
-    for clock in [libc::CLOCK_MONOTONIC, libc::CLOCK_MONOTONIC_RAW] {
-        let (times, _, stopping, _) = Driver::C.serving(|| scenario(clock));
+    for id in [libc::CLOCK_MONOTONIC, libc::CLOCK_MONOTONIC_RAW] {
+        let (times, _, stopping, _) = Driver::C.serving(|| scenario(id));
         assert!(times[0] >= stopping);
 
-        let (times, writing, _, stopped) = Driver::Rust.serving(|| scenario(clock));
+        let (times, writing, _, stopped) = Driver::Rust.serving(|| scenario(id));
         assert!(times[0] >= writing - 10 * MILLISECOND && times[9] <= stopped - MILLISECOND);
         for pair in times.windows(2) {
             assert!((pair[1] - pair[0]).abs_diff(MILLISECOND) <= 1, "{times:?}");

@@ -38,6 +38,17 @@ fn generation() -> usize {
         .expect("an unknown processor")
 }
 
+/// Reads a clock, in nanoseconds.
+fn clock(id: libc::clockid_t) -> u64 {
+    // SAFETY: Zero is a valid time, and the call writes only to it.
+    let time = unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(id, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
 /// Returns how many PMU interrupts all CPUs have taken.
 fn pmu_interrupts() -> u64 {
     let table = system::read("/proc/interrupts");
