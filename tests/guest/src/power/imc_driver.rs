@@ -49,13 +49,17 @@ fn case_21_perf_report_resolves_user_and_kernel_symbols() {
         assert_eq!(pmu_interrupts(), interrupts);
 
         let report = system::sh("perf report -i perf.data --stdio --comms workload --sort symbol");
-        let has = |mode, name| (report.lines()).any(|l| l.contains(mode) && l.contains(name));
-        assert!(has("[.]", "pointer_chase"), "{report}");
-        assert!(has("[.]", "mispredict"), "{report}");
-        assert!(
-            has("[k]", "system_call") || has("[k]", "syscall"),
-            "{report}"
-        );
+        let symbols = |mode| {
+            (report.lines()).filter_map(move |line| line.split_once(mode)?.1.split(' ').next())
+        };
+        for function in ["pointer_chase", "mispredict"] {
+            assert!(symbols("[.] ").any(|s| s.ends_with(function)), "{report}");
+        }
+
+        // Which kernel functions a timer lands in is up to the emulator.
+        let kernel = system::read("/proc/kallsyms");
+        let is_known = |symbol| kernel.contains(&format!(" {symbol}\n"));
+        assert!(symbols("[k] ").any(is_known), "{report}");
     });
 }
 

@@ -59,14 +59,15 @@ fn pmu_interrupts() -> u64 {
         .sum()
 }
 
-/// Returns two hexadecimal columns of a samples table: the first, and this processor's.
+/// Returns the first value of each row of a samples table, and what it says this processor gives.
 fn expectations(table: &str) -> Vec<(u64, u64)> {
-    let mut rows = (table.lines().filter(|line| !line.starts_with('#')))
-        .map(|line| line.split('\t').collect::<Vec<_>>());
-    let (header, name) = (rows.next().unwrap(), format!("power{}", generation()));
-    let column = header.iter().position(|&title| title == name).unwrap();
-    let number = |text: &str| u64::from_str_radix(text.trim_start_matches("0x"), 16).unwrap();
+    let key = format!("power{}=", generation());
+    let after = |row: &str, prefix: &str| {
+        let digits = row.split_once(prefix).unwrap().1.split_whitespace().next();
+        u64::from_str_radix(digits.unwrap(), 16).unwrap()
+    };
 
-    rows.map(|row| (number(row[0]), number(row[column])))
+    (table.lines().filter(|row| row.starts_with("0x")))
+        .map(|row| (after(row, "0x"), after(row, &key)))
         .collect()
 }
