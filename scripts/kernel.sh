@@ -28,6 +28,9 @@ if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
 	# These differ only in Rust options, so most of the sibling's objects can stay.
 	rm -rf "$build.part"
 	cp -a "$work/$arch-$sibling" "$build.part"
+	# objtool's records have absolute paths, and a rebuilt objtool would make every object look old.
+	find "$build.part" -path "$build.part/tools/*" -name '.*.cmd' \
+		-exec sed -i "s|/$arch-$sibling/|/$arch-$flavour/|g" {} +
 	mv "$build.part" "$build"
 fi
 mkdir -p "$build"
