@@ -3,6 +3,7 @@
 //! The functions that the core calls, and that call the driver.
 
 use super::{
+    buffered::poll,
     registration::Registered,
     Context,
     Cpu,
@@ -39,6 +40,7 @@ impl<'a, T: Driver> Callbacks<'a, T> {
             stop: Some(Self::stop),
             read: Some(Self::read),
             check_period: T::HAS_CHECK_PERIOD.then_some(Self::check_period),
+            sched_task: T::POLL_INTERVAL.and(Some(poll::sched_task::<T>)),
             ..pin_init::zeroed()
         }
     }
@@ -108,6 +110,7 @@ impl<'a, T: Driver> Callbacks<'a, T> {
 
             (*event).pmu_private = KBox::into_raw(KBox::new(data, GFP_KERNEL)?).cast();
             (*event).destroy = Some(Self::destroy);
+            poll::prepare::<T>(event);
             Ok(0)
         })
     }
@@ -140,6 +143,7 @@ impl<'a, T: Driver> Callbacks<'a, T> {
             (this.driver.add(this.event, this.cpu.data()))
                 .inspect_err(|_| this.cpu.assign(counter, ptr::null_mut()))?;
 
+            poll::begin::<T>(event);
             if flags & bindings::PERF_EF_START as c_int != 0 {
                 this.start_event();
             }
@@ -158,6 +162,7 @@ impl<'a, T: Driver> Callbacks<'a, T> {
                 return;
             };
 
+            poll::end::<T>(event);
             this.stop_event();
             this.driver.del(this.event, this.cpu.data());
             this.cpu.assign(counter, ptr::null_mut());

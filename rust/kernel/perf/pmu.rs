@@ -11,7 +11,8 @@ use super::{
 use crate::{
     interrupt::LocalInterruptDisabled,
     prelude::*,
-    sync::Arc, //
+    sync::Arc,
+    time::Delta, //
 };
 
 /// How the core schedules and groups a PMU's events.
@@ -44,6 +45,10 @@ pub trait Driver: Send + Sync + Sized + 'static {
 
     /// How the core treats the events.
     const CONTEXT: Context = Context::Hardware;
+
+    /// For hardware that [buffers](super::buffered) samples and raises no interrupt: how often to
+    /// [`read`](Self::read) each added event. It is then also read before its CPU switches tasks.
+    const POLL_INTERVAL: Option<Delta> = None;
 
     /// Accepts or refuses an event. May sleep.
     ///
