@@ -37,11 +37,13 @@ const LIMITS: PeriodLimits = PeriodLimits {
     max: u32::MAX as u64,
 };
 
-#[derive(Default)]
-struct Counter {
-    running: Local<bool>,
-    busy: Local<bool>,
-    reads: Local<u64>,
+kernel::nmi_safe! {
+    #[derive(Default)]
+    struct Counter {
+        running: Local<bool>,
+        busy: Local<bool>,
+        reads: Local<u64>,
+    }
 }
 
 struct Reads;

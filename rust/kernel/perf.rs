@@ -22,6 +22,7 @@ mod callbacks;
 mod cpu;
 mod event;
 mod frame;
+mod local;
 pub mod mem;
 #[cfg(CONFIG_X86_64)]
 pub mod nmi;
@@ -44,12 +45,15 @@ pub use self::{
     },
     cpu::{
         Cpu,
-        Local,
-        Word,
         MAX_COUNTERS, //
     },
     event::Event,
     frame::Frame,
+    local::{
+        Local,
+        NmiSafe,
+        Word, //
+    },
     open::NewEvent,
     period::{
         Interval,

@@ -44,7 +44,8 @@ const TARGETS: [Target; 4] = [
         module: "trace_imc_rust",
         pmu: "trace_imc",
         arch: "powerpc64",
-        options: "-e trace_imc/trace_cycles/",
+        // Given a frequency, the core stops the event at each tick, and C then loses records.
+        options: "-e trace_imc/trace_cycles/ -c 1000",
         added_bytes: 0,
     },
     Target {

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! State that belongs to one CPU, and that an NMI may change at any instruction.
+//! A PMU's state on each CPU.
 
 use super::{
     Driver,
-    Event, //
+    Event,
+    Local, //
 };
 use crate::{
     bindings,
@@ -13,7 +14,6 @@ use crate::{
     prelude::*, //
 };
 use core::{
-    cell::UnsafeCell,
     marker::PhantomData,
     ptr::{
         self,
@@ -23,62 +23,6 @@ use core::{
 
 /// The most events that a PMU can have on one CPU at a time.
 pub const MAX_COUNTERS: usize = 8;
-
-mod private {
-    pub trait Sealed {}
-}
-
-/// A type that one instruction loads or stores.
-pub trait Word: Copy + private::Sealed {}
-
-macro_rules! impl_word {
-    ($($type:ty),*) => {$(
-        impl private::Sealed for $type {}
-        impl Word for $type {}
-    )*};
-}
-impl_word!(bool, u8, u16, u32, u64, i64, usize);
-impl<T> private::Sealed for *mut T {}
-impl<T> Word for *mut T {}
-
-/// A cell that is shared with the interrupts and NMIs of one CPU.
-///
-/// Accesses happen whole and in program order, like `READ_ONCE()` and `WRITE_ONCE()`. That is all
-/// that a CPU needs to agree with itself, so there is no locked instruction and no barrier.
-#[derive(Default)]
-#[repr(transparent)]
-pub struct Local<T: Word>(UnsafeCell<T>);
-
-impl<T: Word> Local<T> {
-    /// Creates a cell.
-    #[inline]
-    pub const fn new(value: T) -> Self {
-        Self(UnsafeCell::new(value))
-    }
-
-    /// Reads the value.
-    #[inline]
-    pub fn get(&self) -> T {
-        // SAFETY: `Local` is not `Sync`, so other accesses come from this CPU, and those cannot
-        // interrupt the single instruction that accesses a `Word`.
-        unsafe { self.0.get().read_volatile() }
-    }
-
-    /// Writes the value.
-    #[inline]
-    pub fn set(&self, value: T) {
-        // SAFETY: As in `get`. No reference to the contents is ever handed out.
-        unsafe { self.0.get().write_volatile(value) }
-    }
-
-    /// Writes the value and returns the old one. An NMI can land between the two.
-    #[inline]
-    pub fn replace(&self, value: T) -> T {
-        let old = self.get();
-        self.set(value);
-        old
-    }
-}
 
 /// One CPU's share of a [`Pmu`](super::Pmu).
 ///
@@ -172,7 +116,8 @@ impl<T: Driver> Cpus<T> {
     #[inline]
     pub(super) fn this<'a>(&'a self, _: &'a LocalInterruptDisabled) -> &'a Cpu<T> {
         // SAFETY: By the type invariants this CPU's copy is initialised. The reference cannot
-        // outlive the token, nor leave this CPU since `Cpu` is not `Sync`.
+        // outlive the token, nor leave this CPU since `Cpu` is not `Sync`. An NMI may get a second
+        // one, which `T::CpuData: NmiSafe` allows.
         unsafe { &*bindings::raw_cpu_ptr(self.0.as_ptr()).cast() }
     }
 }

@@ -140,13 +140,17 @@ unsafe extern "C" fn entry<T: Handler>(_type: c_uint, regs: *mut bindings::pt_re
     }
 }
 
-/// Tells the core how long samples take, so that it can lower the highest sample rate before
-/// sampling starves the machine. Keep one for each CPU.
-///
-/// The core only wants a running average, and two readings of the clock cost a good part of a
-/// whole handler. So this times one sample in [`Self::EVERY`].
-#[derive(Default)]
-pub struct Stopwatch(Local<u8>);
+crate::nmi_safe! {
+    /// Tells the core how long samples take, so that it can lower the highest sample rate
+    /// before sampling starves the machine. Keep one for each CPU.
+    ///
+    /// The core only wants a running average, and two readings of the clock cost a good part
+    /// of a whole handler. So this times one sample in [`Self::EVERY`].
+    #[derive(Default)]
+    pub struct Stopwatch {
+        samples: Local<u8>,
+    }
+}
 
 impl Stopwatch {
     /// How many samples share one measurement.
@@ -155,9 +159,9 @@ impl Stopwatch {
     /// Begins the work on a sample, which lasts until the result is dropped.
     #[inline(always)]
     pub fn start(&self) -> Lap {
-        let count = self.0.get().wrapping_add(1);
+        let count = self.samples.get().wrapping_add(1);
 
-        self.0.set(count);
+        self.samples.set(count);
         Lap(NonZero::new(if count % Self::EVERY == 0 {
             now()
         } else {

@@ -6,7 +6,8 @@ use super::{
     cpu::Cpus,
     Cpu,
     Event,
-    NewEvent, //
+    NewEvent,
+    NmiSafe, //
 };
 use crate::{
     interrupt::LocalInterruptDisabled,
@@ -38,7 +39,7 @@ pub trait Driver: Send + Sync + Sized + 'static {
     type EventData: Send + Sync;
 
     /// The driver's state on each CPU.
-    type CpuData: Default + Send;
+    type CpuData: Default + NmiSafe + Send;
 
     /// How many events a CPU can run at once, up to [`MAX_COUNTERS`](super::MAX_COUNTERS).
     const COUNTERS: usize = 1;

@@ -181,8 +181,8 @@ impl<'a, T: Driver> Sample<'a, T> {
             | SampleField::StackUser
             | SampleField::RegsIntr;
 
-        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`. Nothing unwinds the altered
-        // registers, since all that needs a stack has been taken from the real ones.
+        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`. The core takes no stack from
+        // the altered registers. A BPF program can, and the unwinder checks all that it reads.
         unsafe {
             if self.event.fields().contains_any(from_frame) {
                 save_frame(event, data, self.frame.as_raw());

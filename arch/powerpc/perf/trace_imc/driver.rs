@@ -30,19 +30,23 @@ pub(crate) struct TraceImc {
     machine: Machine,
 }
 
-/// What an event needs while it is on a CPU.
-#[derive(Default)]
-struct Tap {
-    reader: Reader,
-    running: Local<bool>,
-    /// The reader is in use. An NMI gets here through an event of another PMU in the same group.
-    busy: Local<bool>,
+kernel::nmi_safe! {
+    /// What an event needs while it is on a CPU.
+    #[derive(Default)]
+    struct Tap {
+        reader: Reader,
+        running: Local<bool>,
+        /// The reader is in use. An NMI gets here through another PMU in the same group.
+        busy: Local<bool>,
+    }
 }
 
-#[derive(Default)]
-pub(crate) struct Cpu {
-    taps: [Tap; MAX_COUNTERS],
-    events: Local<u32>,
+kernel::nmi_safe! {
+    #[derive(Default)]
+    pub(crate) struct Cpu {
+        taps: [Tap; MAX_COUNTERS],
+        events: Local<u32>,
+    }
 }
 
 impl Cpu {

@@ -13,15 +13,17 @@ use crate::record::{
 };
 use kernel::perf::Local;
 
-/// A reader's place in a buffer.
-#[derive(Default)]
-pub(crate) struct Reader {
-    /// The slot after the last record that was read.
-    next: Local<usize>,
-    /// Records up to this timebase are old.
-    seen: Local<u64>,
-    /// No record has been read since the hardware may have been restarted.
-    restarted: Local<bool>,
+kernel::nmi_safe! {
+    /// A reader's place in a buffer.
+    #[derive(Default)]
+    pub(crate) struct Reader {
+        /// The slot after the last record that was read.
+        next: Local<usize>,
+        /// Records up to this timebase are old.
+        seen: Local<u64>,
+        /// No record has been read since the hardware may have been restarted.
+        restarted: Local<bool>,
+    }
 }
 
 impl Reader {

@@ -37,20 +37,22 @@ use kernel::{
     prelude::*, //
 };
 
-/// The state of one sampler on one CPU.
-#[derive(Default)]
-pub(crate) struct State {
-    /// A valid bit is news: the hardware is armed, or about to be.
-    running: Local<bool>,
-    /// `stop` is under way.
-    stopping: Local<bool>,
-    /// The handler is delivering a sample, and will re-arm unless the core stops the event.
-    rearm: Local<bool>,
-    /// One NMI without a sample may be ours.
-    owed: Local<bool>,
-    /// The control value of a sample whose NMI landed in `stop`, or 0.
-    noted: Local<u64>,
-    stopwatch: nmi::Stopwatch,
+kernel::nmi_safe! {
+    /// The state of one sampler on one CPU.
+    #[derive(Default)]
+    pub(crate) struct State {
+        /// A valid bit is news: the hardware is armed, or about to be.
+        running: Local<bool>,
+        /// `stop` is under way.
+        stopping: Local<bool>,
+        /// The handler is delivering a sample, and will re-arm unless the core stops the event.
+        rearm: Local<bool>,
+        /// One NMI without a sample may be ours.
+        owed: Local<bool>,
+        /// The control value of a sample whose NMI landed in `stop`, or 0.
+        noted: Local<u64>,
+        stopwatch: nmi::Stopwatch,
+    }
 }
 
 impl State {
