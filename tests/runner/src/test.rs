@@ -43,7 +43,7 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
     let crashed_in = |function: &&str| guest.console().contains(&format!("] {function}+0x"));
     if let Some(function) = suite.may_crash_in.filter(crashed_in) {
         report += &format!("# The kernel crashed in {function}, as it may\n");
-        tally.passed += 1;
+        (tally.passed, tally.failed) = (1, 0);
     } else if let Err(error) = result {
         report += &format!("# FAILED: {error}\n");
         tally.failed = tally.failed.max(1);

@@ -4,20 +4,12 @@
 
 use super::Suite;
 
-/// A suite that loads modules too often to run their KUnit tests each time.
-const fn quick(name: &'static str, profiles: &'static [&'static str]) -> Suite {
-    Suite {
-        kernel_arguments: "kunit.enable=0",
-        ..Suite::new(name, profiles)
-    }
-}
-
 pub const SUITES: &[Suite] = &[
     Suite::new("kunit", &["power9"]),
-    quick("imc-driver", &["power9", "power10"]),
+    Suite::new("imc-driver", &["power9", "power10"]),
     Suite {
         samples: Some("tests/samples/imc.tsv"),
-        ..quick("imc-parity", &["power9", "power10"])
+        ..Suite::new("imc-parity", &["power9", "power10"])
     },
     Suite {
         may_crash_in: Some("perf_output_sample"),
@@ -26,7 +18,7 @@ pub const SUITES: &[Suite] = &[
     },
     Suite {
         samples: Some("tests/samples/sier.tsv"),
-        ..quick("sier-hazards", &["power8", "power9", "power10"])
+        ..Suite::new("sier-hazards", &["power8", "power9", "power10"])
     },
     Suite {
         kernel_arguments: "pmu_override=0",
