@@ -15,7 +15,7 @@ use kernel::{
     }, //
 };
 
-// SAFETY: These match `glue.h`, and take any value.
+// From `glue.h`.
 unsafe extern "C" {
     pub(crate) safe fn ibs_model_caps() -> u32;
     pub(crate) safe fn ibs_model_family_and_model() -> u32;

@@ -19,8 +19,7 @@ pub(crate) struct CpuId {
     pub(crate) zen5: bool,
 }
 
-// SAFETY: These match `shims.h`. The callers below supply all that the functions need: they are
-// marked safe to call, but are private to this file.
+// From `shims.h`. Those marked safe cannot corrupt memory, whatever they are passed.
 unsafe extern "C" {
     safe fn amd_ibs_identify(id: &mut CpuId);
     safe fn amd_ibs_read_msr(msr: u32) -> u64;
