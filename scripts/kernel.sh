@@ -17,7 +17,7 @@ stress) parts=(test stress) ;;
 lint) parts=(test) sibling=test ;;
 bench) parts=() ;;
 inline) parts=(inline) sibling=bench ;;
-*) die "unknown kernel '$flavour'; choose test, builtin, stress, bench or inline" ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, stress, bench, inline or lint" ;;
 esac
 kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
 	KBUILD_BUILD_USER=rust-pmu KBUILD_BUILD_HOST=rust-pmu)
