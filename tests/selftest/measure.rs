@@ -76,7 +76,8 @@ pub(crate) fn speed_unprofiled(workload: Workload, settings: &Settings) -> Resul
 
 pub(crate) struct Profile {
     samples: usize,
-    /// The share of samples in the workload's function or, for system calls, in the kernel.
+    /// The share of user samples in the workload's function or, for system calls, of all samples
+    /// in the kernel.
     percent_in_place: usize,
     sample_bytes: usize,
     speed: f64,
@@ -97,12 +98,17 @@ impl Profile {
         let (speed, module_in_use) = run(record, (workload, target.module), settings)?;
 
         let script = read_back(&["script", "-F", "misc,ip,sym"])?;
-        let samples = script.lines().count();
-        let in_place = script.lines().filter(|line| match workload {
-            Workload::PointerChase => line.contains("pointer_chase"),
-            Workload::Mispredict => line.contains("mispredict"),
-            Workload::SystemCalls => line.starts_with('K'),
-        });
+        let count = |mode, function| {
+            let lines = script.lines().filter(|line| line.starts_with(mode));
+            lines.filter(|line| line.contains(function)).count()
+        };
+        let samples = count("", "");
+        // Starting the process takes kernel time that has nothing to do with the workload.
+        let (in_place, among) = match workload {
+            Workload::PointerChase => (count("U", "pointer_chase"), count("U", "")),
+            Workload::Mispredict => (count("U", "mispredict"), count("U", "")),
+            Workload::SystemCalls => (count("K", ""), samples),
+        };
 
         // As in: 1234 0x5d0 [0x78]: PERF_RECORD_SAMPLE(IP, 0x4002)
         let dump = read_back(&["report", "-D"])?;
@@ -116,7 +122,7 @@ impl Profile {
 
         Ok(Self {
             samples,
-            percent_in_place: (100 * in_place.count()).div_ceil(samples.max(1)),
+            percent_in_place: (100 * in_place).div_ceil(among.max(1)),
             sample_bytes: dump.lines().filter_map(size).max().unwrap_or(0),
             speed,
             module_in_use,

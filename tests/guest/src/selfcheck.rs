@@ -10,11 +10,18 @@ use crate::{
 use std::path::Path;
 
 pub fn tests() -> Vec<Test> {
-    tests![passes_or_skips_and_leaves_no_trace, skips_without_root]
+    tests![
+        passes_or_skips_and_leaves_no_trace,
+        skips_without_root,
+        tidies_up_when_interrupted
+    ]
+}
+
+fn state() -> String {
+    sh("cut -d' ' -f1 /proc/modules; ls /tmp; cat /proc/sys/kernel/perf_event_*")
 }
 
 fn passes_or_skips_and_leaves_no_trace() {
-    let state = || sh("cut -d' ' -f1 /proc/modules; ls /tmp; cat /proc/sys/kernel/perf_event_*");
     let pmus = ["ibs_op", "ibs_fetch", "trace_imc"].map(|pmu| Path::new(PMUS).join(pmu).exists());
     let targets =
         pmus.iter().filter(|&&there| there).count() + cfg!(target_arch = "powerpc64") as usize;
@@ -38,4 +45,16 @@ fn skips_without_root() {
     let output = sh("su user -c 'rust_perf_check /out/user' || echo status $?");
 
     assert!(output.ends_with("status 4\n"), "{output}");
+}
+
+fn tidies_up_when_interrupted() {
+    let before = state();
+
+    sh("rust_perf_check /out/cut 300 >/dev/null & \
+        until grep -qs -e '# C:' -e kernel_log /out/cut; do sleep 0.1; done; \
+        kill $! 2>/dev/null || true; wait");
+    let report = read("/out/cut");
+
+    assert!(report.contains("SKIP interrupted") || report.contains("SKIP nothing ran"));
+    assert_eq!(state(), before);
 }
