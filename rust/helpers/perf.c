@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/capability.h>
 #include <linux/hardirq.h>
 #include <linux/percpu.h>
 #include <linux/perf_event.h>
@@ -24,6 +25,11 @@ __rust_helper void *rust_helper_raw_cpu_ptr(void __percpu *ptr)
 __rust_helper void rust_helper_local64_add(s64 value, local64_t *local)
 {
 	local64_add(value, local);
+}
+
+__rust_helper bool rust_helper_perfmon_capable(void)
+{
+	return perfmon_capable();
 }
 
 __rust_helper bool rust_helper_user_mode(struct pt_regs *regs)
@@ -64,7 +70,5 @@ __rust_helper void rust_helper_inc_perf_irq_stat(void)
 	inc_perf_irq_stat();
 }
 #endif
-
-#include "perf_buffered.c"
 
 #endif /* CONFIG_RUST_PERF */

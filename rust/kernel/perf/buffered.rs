@@ -9,7 +9,7 @@
 pub(super) mod poll;
 
 use super::{
-    registration::Registered,
+    event::Added,
     Driver,
     Event,
     NewEvent,
@@ -17,7 +17,6 @@ use super::{
 };
 use crate::{
     bindings,
-    interrupt::LocalInterruptDisabled,
     prelude::*, //
 };
 use core::{
@@ -72,37 +71,9 @@ impl<T: Driver> NewEvent<'_, T> {
     pub fn suits_buffered_samples(&self) -> bool {
         u64::from(self.attr().fields) & !FIELDS == 0
     }
-
-    /// Returns whether the current task may monitor the whole machine, whatever
-    /// `perf_event_paranoid` says.
-    pub fn may_monitor_all(&self) -> bool {
-        // SAFETY: Callable in any task's context, which is where `event_init` runs.
-        unsafe { bindings::perfmon_capable() }
-    }
 }
 
 impl<T: Driver> Event<T> {
-    /// Returns which of [`Driver::COUNTERS`] the event holds.
-    #[inline]
-    pub fn counter(&self) -> usize {
-        // SAFETY: By the type invariants the event's PMU is a `Registered<T>`, and interrupts are
-        // off.
-        let cpu = unsafe {
-            let registered = &*(*self.as_raw()).pmu.cast::<Registered<T>>();
-
-            (registered.pmu).this_cpu(LocalInterruptDisabled::assume_disabled())
-        };
-
-        cpu.counter_of(self.as_raw()).unwrap_or_default()
-    }
-
-    /// Returns the time in nanoseconds, on the clock that the user chose.
-    #[inline]
-    pub fn clock(&self) -> u64 {
-        // SAFETY: The event is valid, and the core gives it only clocks that are safe in an NMI.
-        unsafe { (*self.as_raw()).clock.map_or(0, |clock| clock()) }
-    }
-
     /// Delivers samples in order. The core counts those that do not fit the ring buffer as lost.
     #[inline]
     pub fn submit_buffered(&self, mut samples: impl Iterator<Item = Sample>) {
@@ -131,9 +102,16 @@ impl<T: Driver> Event<T> {
     #[inline]
     pub fn report_lost(&self, samples: u64) {
         if samples > 0 {
-            // SAFETY: By the type invariants.
-            unsafe { log_lost(self.as_raw(), samples) }
+            self.added().log_lost(samples);
         }
+    }
+}
+
+impl Added {
+    #[inline(never)] // Modules cannot link to the C function.
+    fn log_lost(&self, samples: u64) {
+        // SAFETY: By the type invariants.
+        unsafe { bindings::perf_log_lost_samples(self.as_raw(), samples) }
     }
 }
 
@@ -195,13 +173,4 @@ unsafe fn output(event: *mut bindings::perf_event, mut samples: &[Sample]) {
             samples = rest;
         }
     }
-}
-
-/// # Safety
-///
-/// `event` is added on this CPU, and interrupts are off.
-#[inline(never)] // Modules cannot link to the C function.
-unsafe fn log_lost(event: *mut bindings::perf_event, samples: u64) {
-    // SAFETY: By the safety requirements.
-    unsafe { bindings::perf_log_lost_samples(event, samples) }
 }

@@ -9,8 +9,7 @@ use super::{
     Cpu,
     Driver,
     Event,
-    NewEvent,
-    Pmu, //
+    NewEvent, //
 };
 use crate::{
     bindings,
@@ -47,21 +46,12 @@ impl<'a, T: Driver> Callbacks<'a, T> {
 
     /// # Safety
     ///
-    /// `event` is the argument of a callback of `T` that runs for all of `'a`.
-    unsafe fn pmu(event: *mut bindings::perf_event) -> &'a Pmu<T> {
-        // SAFETY: The core called us through `event.pmu`, the first field of a `Registered<T>`,
-        // and unregistering waits for callbacks.
-        unsafe { &(*(*event).pmu.cast::<Registered<T>>()).pmu }
-    }
-
-    /// # Safety
-    ///
-    /// As for [`Self::pmu`], in one of the callbacks that the core makes on the event's CPU with
-    /// interrupts off.
+    /// `event` is the argument of a callback of `T` that runs for all of `'a`, on the event's CPU
+    /// and with interrupts off.
     unsafe fn new(event: *mut bindings::perf_event) -> Self {
         // SAFETY: By the safety requirements.
         unsafe {
-            let pmu = Self::pmu(event);
+            let pmu = Registered::<T>::pmu((*event).pmu);
 
             Self {
                 driver: pmu.driver(),
@@ -99,7 +89,7 @@ impl<'a, T: Driver> Callbacks<'a, T> {
                 return Err(ENOENT);
             }
 
-            let driver = Self::pmu(event).driver();
+            let driver = Registered::<T>::pmu((*event).pmu).driver();
             let data = driver.event_init(&mut NewEvent::new(&mut *event))?;
 
             if T::CONTEXT == Context::Hardware
@@ -143,7 +133,9 @@ impl<'a, T: Driver> Callbacks<'a, T> {
             (this.driver.add(this.event, this.cpu.data()))
                 .inspect_err(|_| this.cpu.assign(counter, ptr::null_mut()))?;
 
-            poll::begin::<T>(event);
+            if let Some(interval) = T::POLL_INTERVAL {
+                poll::begin(event, interval);
+            }
             if flags & bindings::PERF_EF_START as c_int != 0 {
                 this.start_event();
             }
@@ -162,7 +154,9 @@ impl<'a, T: Driver> Callbacks<'a, T> {
                 return;
             };
 
-            poll::end::<T>(event);
+            if T::POLL_INTERVAL.is_some() {
+                poll::end(event);
+            }
             this.stop_event();
             this.driver.del(this.event, this.cpu.data());
             this.cpu.assign(counter, ptr::null_mut());
@@ -217,8 +211,10 @@ impl<'a, T: Driver> Callbacks<'a, T> {
     unsafe extern "C" fn check_period(event: *mut bindings::perf_event, period: u64) -> c_int {
         // SAFETY: The event is open, so `event_init` has stored its data, which is `Sync`. The core
         // makes this call for fixed periods only.
-        let (pmu, data) = unsafe { (Self::pmu(event), &*(*event).pmu_private.cast()) };
-
-        from_result(|| pmu.driver().check_period(data, period).map(|()| 0))
+        from_result(|| unsafe {
+            let driver = Registered::<T>::pmu((*event).pmu).driver();
+            driver.check_period(&*(*event).pmu_private.cast(), period)?;
+            Ok(0)
+        })
     }
 }

@@ -3,6 +3,7 @@
 //! An event that is on a CPU.
 
 use super::{
+    registration::Registered,
     Driver,
     Interval,
     Local,
@@ -11,6 +12,7 @@ use super::{
 };
 use crate::{
     bindings,
+    interrupt::LocalInterruptDisabled,
     prelude::*,
     types::Opaque, //
 };
@@ -30,6 +32,27 @@ pub(super) fn period_left(event: *mut bindings::perf_event) -> *mut i64 {
     event.wrapping_byte_add(OFFSET).cast()
 }
 
+/// An [`Event`] of any driver. Not being generic, its methods can stay out of modules.
+///
+/// # Invariants
+///
+/// The event is added on the current CPU, and interrupts are off, while a reference to it exists.
+#[repr(transparent)]
+pub(super) struct Added(Opaque<bindings::perf_event>, PhantomData<*mut ()>);
+
+impl Added {
+    #[inline]
+    pub(super) fn as_raw(&self) -> *mut bindings::perf_event {
+        self.0.get()
+    }
+
+    #[inline(never)] // Modules cannot link to the C function.
+    fn account_interrupt(&self) {
+        // SAFETY: By the type invariants.
+        unsafe { bindings::perf_event_account_interrupt(self.as_raw()) };
+    }
+}
+
 /// An event that holds a counter on the current CPU. Wraps `struct perf_event`.
 ///
 /// # Invariants
@@ -37,7 +60,7 @@ pub(super) fn period_left(event: *mut bindings::perf_event) -> *mut i64 {
 /// - The event belongs to `T`, so its `pmu_private` points to a `T::EventData`.
 /// - It is added on the current CPU, and interrupts are off, while a reference to it exists.
 #[repr(transparent)]
-pub struct Event<T: Driver>(Opaque<bindings::perf_event>, PhantomData<(T, *mut ())>);
+pub struct Event<T: Driver>(Added, PhantomData<T>);
 
 /// The fields of `struct hw_perf_event` that the core and the driver pace samples with.
 struct Pacing<'a> {
@@ -57,8 +80,31 @@ impl<T: Driver> Event<T> {
     }
 
     #[inline]
+    pub(super) fn added(&self) -> &Added {
+        &self.0
+    }
+
+    #[inline]
     pub(super) fn as_raw(&self) -> *mut bindings::perf_event {
-        self.0.get()
+        self.0.as_raw()
+    }
+
+    /// Returns which of [`Driver::COUNTERS`] the event holds.
+    #[inline]
+    pub fn counter(&self) -> usize {
+        // SAFETY: By the type invariants the event's PMU is one of `T`, and interrupts are off.
+        let cpu = unsafe {
+            Registered::<T>::pmu((*self.as_raw()).pmu)
+                .this_cpu(LocalInterruptDisabled::assume_disabled())
+        };
+        cpu.counter_of(self.as_raw()).unwrap_or_default()
+    }
+
+    /// Returns the time in nanoseconds, on the clock that the user chose.
+    #[inline]
+    pub fn clock(&self) -> u64 {
+        // SAFETY: The event is valid, and the core gives it only clocks that are safe in an NMI.
+        unsafe { (*self.as_raw()).clock.map_or(0, |clock| clock()) }
     }
 
     /// Returns what [`Driver::event_init`] made for this event.
@@ -142,8 +188,7 @@ impl<T: Driver> Event<T> {
     /// Like [`Sample::submit`](super::Sample::submit), this may stop and restart the event.
     #[inline]
     pub fn account_interrupt(&self) {
-        // SAFETY: By the type invariants.
-        unsafe { account_interrupt(self.as_raw()) }
+        self.0.account_interrupt();
     }
 
     /// Publishes the count on the page that users map.
@@ -152,13 +197,4 @@ impl<T: Driver> Event<T> {
         // SAFETY: The event is valid, and the function is safe in NMI context.
         unsafe { bindings::perf_event_update_userpage(self.as_raw()) }
     }
-}
-
-/// # Safety
-///
-/// `event` is added on this CPU, and interrupts are off.
-#[inline(never)] // Modules cannot link to the C function.
-unsafe fn account_interrupt(event: *mut bindings::perf_event) {
-    // SAFETY: By the safety requirements.
-    unsafe { bindings::perf_event_account_interrupt(event) };
 }

@@ -59,6 +59,13 @@ impl<'a, T: Driver> NewEvent<'a, T> {
         unsafe { bindings::perf_allow_kernel() == 0 }
     }
 
+    /// Returns whether the current task may monitor the whole machine, whatever
+    /// `perf_event_paranoid` says.
+    pub fn may_monitor_all(&self) -> bool {
+        // SAFETY: Callable in any task's context, which is where `event_init` runs.
+        unsafe { bindings::perfmon_capable() }
+    }
+
     /// Sets the first sampling period, and makes this a sampling event if it was none.
     ///
     /// Fails if `period` is 0 or not below 2^63.

@@ -21,8 +21,19 @@ use crate::{
 #[repr(C)] // So that a pointer to `raw` is a pointer to this.
 pub(super) struct Registered<T: Driver> {
     raw: Opaque<bindings::pmu>,
-    pub(super) pmu: Arc<Pmu<T>>,
+    pmu: Arc<Pmu<T>>,
     _sysfs: Sysfs,
+}
+
+impl<T: Driver> Registered<T> {
+    /// # Safety
+    ///
+    /// `raw` belongs to a `Registration<T>`, and an event or a callback uses it for all of `'a`.
+    #[inline]
+    pub(super) unsafe fn pmu<'a>(raw: *mut bindings::pmu) -> &'a Pmu<T> {
+        // SAFETY: `raw` is the first field, and unregistering waits for events and callbacks.
+        unsafe { &(*raw.cast::<Self>()).pmu }
+    }
 }
 
 /// A PMU that users can open events on.

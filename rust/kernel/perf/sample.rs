@@ -15,12 +15,34 @@ use crate::{
     bindings,
     prelude::*, //
 };
-use core::mem::MaybeUninit;
+use core::mem::{
+    offset_of,
+    MaybeUninit, //
+};
 
-macro_rules! offset {
-    ($field:ident) => {
-        core::mem::offset_of!(bindings::perf_sample_data, $field)
-    };
+/// A 64-bit field of `struct perf_sample_data` that drivers set.
+#[derive(Clone, Copy)]
+enum Slot {
+    Addr,
+    PhysAddr,
+    DataSource,
+    Weight,
+}
+
+impl Slot {
+    /// Returns the field's offset, and the flags that name it.
+    #[inline(always)]
+    fn place(self) -> (usize, SampleFields) {
+        use bindings::perf_sample_data as Data;
+        use SampleField::*;
+
+        match self {
+            Self::Addr => (offset_of!(Data, addr), Addr.into()),
+            Self::PhysAddr => (offset_of!(Data, phys_addr), PhysAddr.into()),
+            Self::DataSource => (offset_of!(Data, data_src), DataSrc.into()),
+            Self::Weight => (offset_of!(Data, weight), Weight | WeightStruct),
+        }
+    }
 }
 
 /// Room on the stack for a [`Sample`]. It is large, so it is neither cleared nor moved.
@@ -92,13 +114,12 @@ impl<'a, T: Driver> Sample<'a, T> {
         self.frame
     }
 
-    /// Writes the integer field at `offset`, which must be the one that `flags` name.
     #[inline(always)]
-    fn set(&mut self, offset: usize, flags: SampleFields, value: u64) {
+    fn set(&mut self, slot: Slot, value: u64) {
+        let (offset, flags) = slot.place();
         let data = self.data.as_mut_ptr();
 
-        // SAFETY: The callers below pass the offset of a 64-bit field, and by the type invariants
-        // the flags are initialised.
+        // SAFETY: A slot is a 64-bit field, and by the type invariants the flags are initialised.
         unsafe {
             data.byte_add(offset).cast::<u64>().write(value);
             (*data).sample_flags |= u64::from(flags);
@@ -108,21 +129,19 @@ impl<'a, T: Driver> Sample<'a, T> {
     /// Sets the virtual address of the data that was accessed.
     #[inline(always)]
     pub fn set_addr(&mut self, addr: u64) {
-        self.set(offset!(addr), SampleField::Addr.into(), addr);
+        self.set(Slot::Addr, addr);
     }
 
     /// Sets the physical address of the data that was accessed.
     #[inline(always)]
     pub fn set_phys_addr(&mut self, addr: u64) {
-        self.set(offset!(phys_addr), SampleField::PhysAddr.into(), addr);
+        self.set(Slot::PhysAddr, addr);
     }
 
     /// Sets where the data came from.
     #[inline(always)]
     pub fn set_data_source(&mut self, source: DataSource) {
-        let source = source.into_raw();
-
-        self.set(offset!(data_src), SampleField::DataSrc.into(), source);
+        self.set(Slot::DataSource, source.into_raw());
     }
 
     /// Sets the cost. A user who asked for one number gets `first`.
@@ -133,8 +152,7 @@ impl<'a, T: Driver> Sample<'a, T> {
         if self.event.fields().contains(SampleField::WeightStruct) {
             weight |= u64::from(second) << 32 | u64::from(third) << 48;
         }
-        let flags = SampleField::Weight | SampleField::WeightStruct;
-        self.set(offset!(weight), flags, weight);
+        self.set(Slot::Weight, weight);
     }
 
     /// Attaches raw data, if the user asked for it and none is attached yet.

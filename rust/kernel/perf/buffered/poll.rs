@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Reads an event at [`Driver::POLL_INTERVAL`], and before its CPU switches tasks.
-//!
-//! For a driver without an interval, everything here compiles to nothing.
 
 use crate::{
     bindings,
@@ -10,7 +8,8 @@ use crate::{
     perf::{
         registration::Registered,
         Driver,
-        Event, //
+        Event,
+        Pmu, //
     },
     time::Delta, //
 };
@@ -49,29 +48,9 @@ pub(in crate::perf) unsafe fn prepare<T: Driver>(event: *mut bindings::perf_even
 ///
 /// `event` has been through [`prepare`], its `add` callback is about to succeed, and its `del`
 /// callback calls [`end`].
-pub(in crate::perf) unsafe fn begin<T: Driver>(event: *mut bindings::perf_event) {
-    if let Some(interval) = T::POLL_INTERVAL {
-        // SAFETY: By the safety requirements.
-        unsafe { arm(event, interval) }
-    }
-}
-
-/// # Safety
-///
-/// `event` has been through [`begin`], and this is its `del` callback.
-pub(in crate::perf) unsafe fn end<T: Driver>(event: *mut bindings::perf_event) {
-    if T::POLL_INTERVAL.is_some() {
-        // SAFETY: By the safety requirements.
-        unsafe { disarm(event) }
-    }
-}
-
-/// # Safety
-///
-/// As for [`begin`].
 #[inline(never)] // Modules cannot link to the C functions.
-unsafe fn arm(event: *mut bindings::perf_event, interval: Delta) {
-    // SAFETY: The timer is set up, and `disarm` undoes both calls while the event still exists.
+pub(in crate::perf) unsafe fn begin(event: *mut bindings::perf_event, interval: Delta) {
+    // SAFETY: The timer is set up, and `end` undoes both calls while the event still exists.
     unsafe {
         bindings::perf_sched_cb_inc((*event).pmu);
         bindings::hrtimer_start_range_ns(timer(event), interval.as_nanos(), 0, MODE);
@@ -80,10 +59,10 @@ unsafe fn arm(event: *mut bindings::perf_event, interval: Delta) {
 
 /// # Safety
 ///
-/// As for [`end`].
+/// `event` has been through [`begin`], and this is its `del` callback.
 #[inline(never)] // Modules cannot link to the C functions.
-unsafe fn disarm(event: *mut bindings::perf_event) {
-    // SAFETY: This is the CPU that ran `arm`. Nothing that `expired` does deletes an event, so
+pub(in crate::perf) unsafe fn end(event: *mut bindings::perf_event) {
+    // SAFETY: This is the CPU that ran `begin`. Nothing that `expired` does deletes an event, so
     // cancelling cannot wait for itself.
     unsafe {
         bindings::hrtimer_cancel(timer(event));
@@ -91,17 +70,11 @@ unsafe fn disarm(event: *mut bindings::perf_event) {
     }
 }
 
-/// # Safety
-///
-/// `pmu` is that of a registered `Registered<T>`, and interrupts are off.
-unsafe fn read_where<T: Driver>(pmu: *mut bindings::pmu, wanted: impl Fn(&Event<T>) -> bool) {
-    // SAFETY: By the safety requirements.
-    let (pmu, irqs_off) = unsafe {
-        (
-            &(*pmu.cast::<Registered<T>>()).pmu,
-            LocalInterruptDisabled::assume_disabled(),
-        )
-    };
+fn read_where<T: Driver>(
+    pmu: &Pmu<T>,
+    irqs_off: &LocalInterruptDisabled,
+    wanted: impl Fn(&Event<T>) -> bool,
+) {
     let cpu = pmu.this_cpu(irqs_off);
 
     for event in (0..T::COUNTERS).filter_map(|counter| cpu.event(counter)) {
@@ -120,10 +93,12 @@ unsafe extern "C" fn expired<T: Driver>(
     let event: *mut bindings::perf_event = timer.wrapping_byte_sub(TIMER).cast();
     let interval = T::POLL_INTERVAL.map_or(0, Delta::as_nanos);
 
-    // SAFETY: The timer only runs between `arm` and `disarm`, so the event and its PMU are valid.
+    // SAFETY: The timer only runs between `begin` and `end`, so the event and its PMU are valid.
     // It is a hard timer, so interrupts are off. A callback may forward its own timer.
     unsafe {
-        read_where::<T>((*event).pmu, |added| added.as_raw() == event);
+        let pmu = Registered::<T>::pmu((*event).pmu);
+        let irqs_off = LocalInterruptDisabled::assume_disabled();
+        read_where(pmu, irqs_off, |added| added.as_raw() == event);
         bindings::hrtimer_forward(timer, bindings::ktime_get(), interval);
     }
     bindings::hrtimer_restart::HRTIMER_RESTART
@@ -141,6 +116,9 @@ pub(in crate::perf) unsafe extern "C" fn sched_task<T: Driver>(
 ) {
     if !switching_in {
         // SAFETY: The core passes a context of our PMU, with interrupts off.
-        unsafe { read_where::<T>((*context).pmu, |_| true) }
+        unsafe {
+            let pmu = Registered::<T>::pmu((*context).pmu);
+            read_where(pmu, LocalInterruptDisabled::assume_disabled(), |_| true);
+        }
     }
 }
