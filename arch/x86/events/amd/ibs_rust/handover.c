@@ -4,6 +4,8 @@
  * access to its PMUs. APIC set-up and the suspend hooks stay in force meanwhile.
  */
 
+#if IS_ENABLED(CONFIG_AMD_IBS_RUST)
+
 #include <linux/perf_handover.h>
 
 #include "shims.h"
@@ -56,3 +58,5 @@ void amd_ibs_hand_back(void)
 	handed_over = false;
 }
 EXPORT_SYMBOL_FOR_MODULES(amd_ibs_hand_back, "amd_ibs_rust");
+
+#endif
