@@ -5,6 +5,9 @@
 //! The kernel module and `pmu-report` both compile this file, so it needs nothing but `core`. The
 //! values are those of `arch/powerpc/include/uapi/asm/perf_hazard.h`.
 
+/// In an event's code: count only instructions that the hardware follows and describes in the SIER.
+pub(crate) const MARKED: u64 = 1 << 8;
+
 /// A processor generation, as far as the layout of its SIER differs.
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -77,12 +80,13 @@ const ITYPE_STORE: u8 = 2;
 const ITYPE_LARX_STCX: u8 = 7;
 const ICACHE_L3_MISS: u8 = 4;
 
-const ISU: u8 = 3;
-const LSU: u8 = 4;
-const BRU: u8 = 5;
-const FXU: u8 = 6;
-const VSU: u8 = 8;
-const OTHER: u8 = 9;
+// The pipeline stages.
+pub(crate) const ISU: u8 = 3;
+pub(crate) const LSU: u8 = 4;
+pub(crate) const BRU: u8 = 5;
+pub(crate) const FXU: u8 = 6;
+pub(crate) const VSU: u8 = 8;
+pub(crate) const OTHER: u8 = 9;
 
 /// A stage and a reason within it, as one number so that choosing one is one operation.
 type Cause = u16;

@@ -12,7 +12,10 @@ use hardware::{
     Describer,
     Hook, //
 };
-use hazard::Cpu;
+use hazard::{
+    Cpu,
+    MARKED, //
+};
 use kernel::prelude::*;
 use payload::Payload;
 
@@ -22,9 +25,6 @@ module! {
     description: "POWER pipeline hazard data",
     license: "GPL",
 }
-
-/// In an event's code: count only instructions that the hardware follows and describes in the SIER.
-const MARKED: u64 = 1 << 8;
 
 /// Defines a [`Describer`] for each generation, so that no sample has to ask which one this is.
 macro_rules! install_for {

@@ -2,7 +2,7 @@
 
 //! Names and plain words for the values of `arch/powerpc/include/uapi/asm/perf_hazard.h`.
 
-use crate::sier::Hazard;
+use crate::sier::{Hazard, BRU, FXU, ISU, LSU, OTHER, VSU};
 
 /// One of the four things that hazard data says about an instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -21,13 +21,6 @@ pub(crate) struct Label {
     pub(crate) name: String,
     pub(crate) words: &'static str,
 }
-
-const ISU: u8 = 3;
-const LSU: u8 = 4;
-const BRU: u8 = 5;
-const FXU: u8 = 6;
-const VSU: u8 = 8;
-const OTHER: u8 = 9;
 
 type Table = [(Code, &'static str, &'static str)];
 

@@ -14,8 +14,6 @@ use crate::sier::{self, Cpu, Hazard};
 /// See `struct perf_hazard_payload` in `arch/powerpc/include/uapi/asm/perf_hazard.h`.
 const PAYLOAD_VERSION: u16 = 1;
 const PAYLOAD_SIZE: usize = 20;
-/// The bit of an event code that makes the processor follow single instructions.
-const EVENT_MARKED: u64 = 1 << 8;
 
 #[derive(Default)]
 pub(crate) struct Decoded {
@@ -94,7 +92,7 @@ fn from_register(header: &Header, event: &Event, sample: &Sample) -> Option<Deco
 }
 
 fn is_marked(event: &Event) -> bool {
-    event.pmu_type == PERF_TYPE_RAW && event.config & EVENT_MARKED != 0
+    event.pmu_type == PERF_TYPE_RAW && event.config & sier::MARKED != 0
 }
 
 /// perf records the two halves of the PVR in decimal, as `version,revision`.
