@@ -41,10 +41,9 @@ pub(super) fn raw_size(caps: Caps) -> usize {
 }
 
 pub(super) fn accepts_raw_size(size: usize, caps: Caps, machine: Machine) -> bool {
-    let op_registers =
-        usize::from(caps.has(Cap::BranchTarget)) + usize::from(caps.has(Cap::OpData4));
     size == raw_size(caps)
-        || machine.old_kernel != Some(false) && size == size_with_registers(3 + op_registers)
+        || machine.old_kernel != Some(false)
+            && size == size_with_registers(3 + caps.optional_op_registers())
 }
 
 impl Fetch {

@@ -27,6 +27,11 @@ impl Caps {
         self.0 >> cap as u32 & 1 != 0
     }
 
+    /// How many registers an op sample has beyond the seven of every processor.
+    pub(super) fn optional_op_registers(self) -> usize {
+        usize::from(self.has(Cap::BranchTarget)) + usize::from(self.has(Cap::OpData4))
+    }
+
     /// Family 10h, the only one without the RIP check, leaves the later status bits zero: captures
     /// show no L2 miss even for loads that took over a thousand cycles.
     pub(super) fn is_after_family_10h(self) -> bool {

@@ -23,7 +23,7 @@ pub(crate) struct Op {
     completion_to_retire: u32,
     microcode: bool,
     fused: Option<bool>,
-    pub(crate) branch: bool,
+    branch: bool,
     taken: Option<bool>,
     pub(crate) mispredicted: Option<bool>,
     is_return: Option<bool>,
@@ -116,8 +116,7 @@ impl DataSource {
 }
 
 pub(super) fn raw_size(caps: Caps) -> usize {
-    let optional = usize::from(caps.has(Cap::BranchTarget)) + usize::from(caps.has(Cap::OpData4));
-    size_with_registers(7 + optional)
+    size_with_registers(7 + caps.optional_op_registers())
 }
 
 impl Op {

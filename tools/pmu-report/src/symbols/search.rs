@@ -30,7 +30,6 @@ pub(crate) struct SymbolOptions {
 }
 
 /// What the recording says about its kernel.
-#[derive(Default)]
 pub(super) struct RecordedKernel {
     pub(super) release: Option<String>,
     pub(super) build_id: Option<Vec<u8>>,
