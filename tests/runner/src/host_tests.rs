@@ -2,7 +2,7 @@
 
 //! The suites of `make test` that run on this machine, and not in a guest.
 
-use crate::{build, ktap::Tally, report_tool};
+use crate::{build, ktap::Tally, report_tool, setting};
 use anyhow::{Context, Result};
 use std::{fs, path::PathBuf, process::Command};
 
@@ -40,7 +40,13 @@ fn cargo_test(cargo: &mut Command) -> Result<Tally> {
 pub fn run(suite: &str) -> Result<Tally> {
     println!("# {suite} on this machine");
     if suite == "pmu-report" {
-        return cargo_test(&mut report_tool::cargo("test"));
+        let mut tally = cargo_test(&mut report_tool::cargo("test"))?;
+
+        if setting("PMU_REPORT_RECORDINGS").is_some() {
+            let only_those = ["--test", "cli", "real_recordings", "--", "--ignored"];
+            tally += cargo_test(report_tool::cargo("test").args(only_those))?;
+        }
+        return Ok(tally);
     }
 
     let mut cargo = Command::new("cargo");

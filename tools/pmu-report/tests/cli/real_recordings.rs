@@ -2,29 +2,23 @@
 
 //! Recordings of other projects. The expected values are what perf reads in them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{json, Value};
 
 use crate::support::*;
 
-fn find(name: &str) -> Option<PathBuf> {
-    let default = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/recordings");
-    let dir = PathBuf::from(std::env::var_os("PMU_REPORT_RECORDINGS").unwrap_or(default.into()));
-    if !dir.is_dir() {
-        // Written directly, because the test harness would swallow `eprintln!`.
-        let note = format!("skipped {name}: no directory {}\n", dir.display());
-        std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
-        return None;
-    }
-    Some(dir.join(name).with_added_extension("data"))
+fn find(name: &str) -> PathBuf {
+    let dir = std::env::var_os("PMU_REPORT_RECORDINGS").expect("PMU_REPORT_RECORDINGS is not set");
+    Path::new(&dir).join(name).with_added_extension("data")
 }
 
-fn on(name: &str, command: &str) -> Option<Outcome> {
-    Some(run_on(&find(name)?, &[command, "--format", "json"]))
+fn on(name: &str, command: &str) -> Outcome {
+    run_on(&find(name), &[command, "--format", "json"])
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn sample_counts() {
     for (name, samples, lost) in [
         ("armv7-32bit", 3893, 0),
@@ -41,7 +35,7 @@ fn sample_counts() {
         ("zstd", 8, 0),
         ("zstd2-trailing-text.pipe", 7, 0),
     ] {
-        let Some(path) = find(name) else { return };
+        let path = find(name);
         let summary = run_on(&path, &["summary", "--format", "json"]);
         assert_fields(&summary.json(), json!({ "samples": samples, "lost": lost }));
         // The last four bytes of `weight-struct` belong to no section.
@@ -63,6 +57,7 @@ fn sample_counts() {
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn coresight_metadata() {
     let n1 = json!({
         "TRCCONFIGR": "0x8880", "TRCIDR0": "0x28000ea1", "TRCIDR1": "0x4100f421",
@@ -75,9 +70,7 @@ fn coresight_metadata() {
         ("coresight-etmv4-simpleperf", "ETMv4", 8, 7, etmv4),
         ("coresight-ete-simpleperf", "ETE", 2, 8, ete),
     ] {
-        let Some(outcome) = on(name, "coresight") else {
-            return;
-        };
+        let outcome = on(name, "coresight");
         let cpus = outcome.json()["cpus"].as_array().unwrap().clone();
         assert_eq!(cpus.len(), cpu_count);
         assert_fields(&cpus[0]["params"], params);
@@ -89,10 +82,9 @@ fn coresight_metadata() {
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn registers_of_a_32_bit_task_keep_their_64_bit_mask() {
-    let Some(outcome) = on("regs-32bit-task", "samples") else {
-        return;
-    };
+    let outcome = on("regs-32bit-task", "samples");
     let registers = &outcome.json_lines()[0]["regs_user"];
     assert_eq!(registers.as_object().unwrap().len(), 33);
     let expected =
@@ -101,20 +93,18 @@ fn registers_of_a_32_bit_task_keep_their_64_bit_mask() {
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn register_abi_0_gives_no_registers() {
-    let Some(outcome) = on("regs-absent", "samples") else {
-        return;
-    };
+    let outcome = on("regs-absent", "samples");
     for sample in outcome.json_lines() {
         assert_fields(&sample, json!({ "regs_user": null, "regs_intr": null }));
     }
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn data_source_follows_weight_struct() {
-    let Some(outcome) = on("weight-struct", "samples") else {
-        return;
-    };
+    let outcome = on("weight-struct", "samples");
     let expected = json!({
         "ip": "0x1ada15a", "addr": "0x448253ad3300", "weight": 240, "data_src": "0x10650100842",
     });
@@ -122,10 +112,9 @@ fn data_source_follows_weight_struct() {
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn libraries_of_a_32_bit_recording() {
-    let Some(outcome) = on("armv7-32bit", "samples") else {
-        return;
-    };
+    let outcome = on("armv7-32bit", "samples");
     let mut cycles = outcome.json_lines();
     cycles.retain(|sample| sample["event"] == "cycles");
     for (library, count) in [("[kernel.kallsyms]", 540), ("/lib/libc-2.15.so", 26)] {
@@ -135,6 +124,7 @@ fn libraries_of_a_32_bit_recording() {
 }
 
 #[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
 fn other_data_is_not_mistaken_for_ours() {
     for (name, command, cause, advice) in [
         (
@@ -156,9 +146,7 @@ fn other_data_is_not_mistaken_for_ours() {
             "-e cs_etm//",
         ),
     ] {
-        let Some(outcome) = on(name, command) else {
-            return;
-        };
+        let outcome = on(name, command);
         outcome.fails_with(cause).fails_with(advice);
     }
 }
