@@ -80,8 +80,9 @@ impl perf::Driver for Reads {
         event.add_count(*event.data());
 
         if let Some(period) = event.next_interval(&LIMITS).ended {
-            let mut raw = RawData::<1>::new(0);
+            let mut raw = RawData::<2>::new(0);
             raw.push(counter.reads.get());
+            raw.push(event.period());
 
             Frame::here(|frame| {
                 let mut space = SampleSpace::default();
@@ -103,6 +104,7 @@ impl kernel::Module for Example {
     fn init(module: &'static ThisModule) -> Result<Self> {
         let mut sysfs = Sysfs::new();
         sysfs.add_format(&STEP)?;
+        sysfs.add_event(c"single", c"step=1")?;
 
         Ok(Self {
             _registration: Registration::new(module, c"reads", Pmu::new(Reads)?, sysfs)?,

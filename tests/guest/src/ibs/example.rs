@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub fn tests() -> Vec<Test> {
-    tests![samples_every_tenth_step]
+    tests![samples_every_tenth_step, perf_finds_the_named_event]
 }
 
 fn samples_every_tenth_step() {
@@ -30,5 +30,14 @@ fn samples_every_tenth_step() {
     let samples: Vec<_> = (event.samples().iter().map(|s| (s.period, s.raw_words()))).collect();
 
     assert_eq!(counts, [5, 10, 15, 20]);
-    assert_eq!(samples, [(10, vec![2]), (10, vec![4])]);
+    assert_eq!(samples, [(10, vec![2, 10]), (10, vec![4, 10])]);
+}
+
+fn perf_finds_the_named_event() {
+    let _module = Module::load("rust_pmu_example");
+    let counts = system::sh("perf stat -x, -C 0 -e reads/single/ true 2>&1");
+    let terms = system::read(format!("{PMUS}/reads/events/single"));
+
+    assert_eq!(terms, "step=1");
+    assert!(counts.contains(",,reads/single/,"), "{counts}");
 }
