@@ -58,3 +58,11 @@ fn tidies_up_when_interrupted() {
     assert!(report.contains("SKIP interrupted") || report.contains("SKIP nothing ran"));
     assert_eq!(state(), before);
 }
+
+/// For the suites that run with the drivers built in.
+pub fn skips_built_in_drivers() {
+    let output = sh("rust_perf_check /out/report || echo status $?");
+
+    assert_eq!(output.matches("is built in").count(), 6, "{output}");
+    assert!(output.ends_with("status 4\n"), "{output}");
+}

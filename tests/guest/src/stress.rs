@@ -4,7 +4,12 @@
 
 use crate::system::{self, sh};
 use fastrand::Rng;
-use std::{fs, thread::sleep, time::Duration};
+use std::{
+    fs,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    thread::sleep,
+    time::Duration,
+};
 
 const KMEMLEAK: &str = "/sys/kernel/debug/kmemleak";
 
@@ -38,6 +43,26 @@ pub fn with_failed_allocation<R>(nth: usize, f: impl FnOnce() -> R) -> (R, bool)
     control.read_at(&mut left, 0).unwrap();
     control.write_at(b"0", 0).unwrap();
     (result, nth != 0 && left[0] == b'0')
+}
+
+pub fn fork_and_wait() {
+    // SAFETY: The child only exits.
+    unsafe {
+        match libc::fork() {
+            0 => libc::_exit(0),
+            -1 => {}
+            child => _ = libc::waitpid(child, std::ptr::null_mut(), 0),
+        }
+    }
+}
+
+/// Sets a flag when it is dropped, so that the other threads also end if a test fails.
+pub struct Finish<'a>(pub &'a AtomicBool);
+
+impl Drop for Finish<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Relaxed);
+    }
 }
 
 pub fn assert_no_leaks() {

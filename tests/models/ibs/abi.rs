@@ -15,6 +15,8 @@ pub(crate) const PERFORM: u32 = 0x4902;
 pub(crate) const GET_STATUS: u32 = 0x4903;
 /// Moves up to [`LOG_SIZE`] logged [`Access`]es to an array, and returns how many there were.
 pub(crate) const TAKE_LOG: u32 = 0x4904;
+/// Takes a [`Filter`], which then holds for all CPUs.
+pub(crate) const DECLARE_FILTER: u32 = 0x4905;
 
 pub(crate) const LOG_SIZE: usize = 64;
 
@@ -77,6 +79,19 @@ pub(crate) struct Request {
     pub(crate) registers: Registers,
 }
 
+/// Which samples a test expects the driver to drop. It has no effect but on [`Status::unwanted`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Filter {
+    pub(crate) unit: u64,
+    /// 1 for events that set `rand_en` or `cnt_ctl`, and 0 for the others.
+    pub(crate) marked: u64,
+    pub(crate) no_user: u64,
+    pub(crate) no_kernel: u64,
+    /// In cycles. For an op, only a load that misses has a latency.
+    pub(crate) least_latency: u64,
+}
+
 /// The counters only ever go up. All but the first two fields are sums over the CPUs.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -85,12 +100,10 @@ pub(crate) struct Status {
     pub(crate) enabled: [u64; 2],
     /// Requests that are still waiting.
     pub(crate) waiting: u64,
-    /// By sampler: samples completed.
-    pub(crate) made: [u64; 2],
-    /// By sampler: those of them that were made with `rand_en` or `cnt_ctl`.
-    pub(crate) marked: [u64; 2],
-    /// By sampler: marked samples at a kernel address.
-    pub(crate) marked_kernel: [u64; 2],
+    /// By sampler, then by mark: samples completed.
+    pub(crate) made: [[u64; 2]; 2],
+    /// Those of them that the declared [`Filter`] rejected.
+    pub(crate) unwanted: [[u64; 2]; 2],
     /// Samples whose valid bit was overwritten before any driver had read it.
     pub(crate) wiped: u64,
     /// Samples whose valid bit the C driver was the first to read.

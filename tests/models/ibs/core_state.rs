@@ -14,13 +14,13 @@ use crate::{
     },
     glue,
     invent,
+    replay,
     sampler::{
         increment,
         Sampler,
         SamplerState, //
     },
-    script::Script,
-    table, //
+    script::Script, //
 };
 use kernel::{
     bindings::*,
@@ -206,7 +206,7 @@ impl Core {
             let mut sample = invent::sample(sampler.unit, index, ip, sp);
 
             increment(&sampler.state.index);
-            table::replay(sampler.unit, index, &mut sample);
+            replay::overwrite(sampler.unit, index, &mut sample);
             if sampler.accepts(&sample) {
                 completed |=
                     sampler.complete(&sample, index.wrapping_mul(37) * sampler.unit as u64);

@@ -27,6 +27,8 @@ unsafe extern "C" {
 
 // SAFETY: It has only 64-bit integers, so any bytes are a valid value.
 unsafe impl FromBytes for abi::Request {}
+// SAFETY: It has only 64-bit integers, so any bytes are a valid value.
+unsafe impl FromBytes for abi::Filter {}
 // SAFETY: It has only 64-bit integers, so there is no padding.
 unsafe impl AsBytes for abi::Status {}
 // SAFETY: It has only 64-bit integers, so there is no padding.

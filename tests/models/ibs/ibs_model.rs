@@ -3,14 +3,18 @@
 //! A model of the AMD IBS hardware, and `/dev/ibs-model` to steer it. For tests only.
 
 mod abi;
+mod books;
 mod core_state;
 mod glue;
 mod invent;
+mod replay;
 mod sampler;
 mod script;
+#[path = "../table.rs"]
 mod table;
 
 use abi::*;
+use books::Books;
 use core_state::{
     Core,
     MANUAL, //
@@ -65,6 +69,12 @@ fn total(counter: impl Fn(&'static Core) -> &'static Local<u64>) -> u64 {
     glue::cores().iter().map(|core| counter(core).get()).sum()
 }
 
+fn from_books(column: impl Fn(&Books) -> &[Local<u64>; 2]) -> [[u64; 2]; 2] {
+    let cell = |unit, mark: usize| total(|core| &column(&core.sampler(unit).state.books)[mark]);
+
+    [FETCH, OP].map(|unit| [0, 1].map(|mark| cell(unit, mark)))
+}
+
 fn status(here: &Core) -> Status {
     let units = [FETCH, OP];
     let wiped = units.map(|unit| total(|core| &core.sampler(unit).state.wiped));
@@ -72,9 +82,8 @@ fn status(here: &Core) -> Status {
     Status {
         enabled: units.map(|unit| here.sampler(unit).enabled().into()),
         waiting: here.script.waiting() as u64,
-        made: units.map(|unit| total(|core| &core.sampler(unit).state.made)),
-        marked: units.map(|unit| total(|core| &core.sampler(unit).state.marked)),
-        marked_kernel: units.map(|unit| total(|core| &core.sampler(unit).state.marked_kernel)),
+        made: from_books(|books| &books.made),
+        unwanted: from_books(|books| &books.unwanted),
         wiped: wiped.iter().sum(),
         seen_by_c: total(|core| &core.seen[0]),
         seen_by_rust: total(|core| &core.seen[1]),
@@ -116,17 +125,8 @@ impl MiscDevice for Device {
         Ok(())
     }
 
-    fn write_iter(_kiocb: Kiocb<'_, ()>, iov: &mut IovIterSource<'_>) -> Result<usize> {
-        let mut word = [0; size_of::<u64>()];
-        let length = iov.len();
-
-        while !iov.is_empty() {
-            if iov.copy_from_iter(&mut word) != word.len() {
-                return Err(EINVAL);
-            }
-            table::append(u64::from_le_bytes(word))?;
-        }
-        Ok(length)
+    fn write_iter(mut file: Kiocb<'_, ()>, words: &mut IovIterSource<'_>) -> Result<usize> {
+        replay::TABLE.write(file.ki_pos_mut(), words)
     }
 
     fn ioctl((): (), _file: &File, command: u32, argument: usize) -> Result<isize> {
@@ -136,6 +136,7 @@ impl MiscDevice for Device {
             SET_MANUAL => MANUAL.store(argument != 0, Relaxed),
             PERFORM => return perform(user(size_of::<Request>()).reader().read()?),
             GET_STATUS => (user(size_of::<Status>()).writer()).write(&on_this_core(status))?,
+            DECLARE_FILTER => books::declare(user(size_of::<Filter>()).reader().read()?),
             TAKE_LOG => return take_log(user(size_of::<[Access; LOG_SIZE]>())),
             _ => return Err(ENOTTY),
         }

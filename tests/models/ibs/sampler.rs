@@ -10,6 +10,7 @@ use crate::{
         FETCH,
         OP, //
     },
+    books::Books,
     glue, //
 };
 use kernel::{
@@ -17,7 +18,7 @@ use kernel::{
     perf::Local, //
 };
 
-pub(crate) const CAP_DISABLE: u32 = 1 << 13;
+const CAP_DISABLE: u32 = 1 << 13;
 
 /// Where the bits of a control register are.
 struct Layout {
@@ -50,7 +51,7 @@ const LAYOUTS: [Layout; 2] = [
     },
 ];
 
-pub(crate) fn family() -> u32 {
+fn family() -> u32 {
     glue::ibs_model_family_and_model() >> 8
 }
 
@@ -61,9 +62,7 @@ pub(crate) struct SamplerState {
     began: Local<u64>,
     /// No driver has read the valid bit of the current sample yet.
     unseen: Local<bool>,
-    pub(crate) made: Local<u64>,
-    pub(crate) marked: Local<u64>,
-    pub(crate) marked_kernel: Local<u64>,
+    pub(crate) books: Books,
     pub(crate) wiped: Local<u64>,
     /// Samples considered so far, counting those that a hardware filter skipped.
     pub(crate) index: Local<u64>,
@@ -192,9 +191,9 @@ impl Sampler<'_> {
 
         let (old, layout) = (self.ctl(), self.layout());
         let owned = layout.enable | layout.valid | layout.period | layout.count;
-        let (count, address) = match self.unit {
-            OP => (extra_count & 0x7f, sample[reg::RIP]),
-            _ => (self.period() + extra_count, sample[reg::LINAD]),
+        let count = match self.unit {
+            OP => extra_count & 0x7f,
+            _ => self.period() + extra_count,
         };
 
         for (register, &value) in self.state.registers.iter().zip(sample).skip(1) {
@@ -208,13 +207,7 @@ impl Sampler<'_> {
         );
 
         self.state.unseen.set(true);
-        increment(&self.state.made);
-        if old & layout.mark != 0 {
-            increment(&self.state.marked);
-            if address >> 63 != 0 {
-                increment(&self.state.marked_kernel);
-            }
-        }
+        (self.state.books).enter(self.unit, old & layout.mark != 0, sample);
         true
     }
 

@@ -7,6 +7,7 @@
 
 pub mod abi;
 mod engine;
+#[path = "../table.rs"]
 mod table;
 
 use abi::Variable::*;
@@ -33,7 +34,10 @@ use kernel::{
         UserSlice, //
     }, //
 };
-use table::Table;
+use table::{
+    Table,
+    MAX_ROWS, //
+};
 
 module! {
     type: Model,
@@ -49,7 +53,7 @@ const OPAL_HARDWARE: i64 = -6;
 const MSR_HV: u32 = 60;
 const MSR_PR: u32 = 14;
 
-static TABLE: Table<2> = Table::new();
+static TABLE: Table<{ 2 * MAX_ROWS }> = Table::new();
 
 unsafe extern "C" {
     safe fn imc_model_cpu_of(hard_cpu: u64) -> u32;

@@ -6,7 +6,7 @@
 //! table written to `/dev/sier-model`. Without one it gives the interrupted mode and, while a
 //! marked event runs, a fixed sequence of arbitrary fields.
 
-#[path = "../imc/table.rs"]
+#[path = "../table.rs"]
 mod table;
 
 use kernel::{
@@ -39,7 +39,7 @@ const HYPERVISOR: u64 = 1 << 24;
 const ADDRESS_VALID: u64 = 1 << 22;
 const HAZARD_FIELDS: u64 = 0x1e00_0000_d803_f780;
 
-static TABLE: table::Table<1> = table::Table::new();
+static TABLE: table::Table<{ table::MAX_ROWS }> = table::Table::new();
 static SEQUENCE: Atomic<u64> = Atomic::new(0);
 
 #[no_mangle]

@@ -63,10 +63,13 @@ impl System {
         })
     }
 
-    pub fn modules(&self) -> Result<Vec<PathBuf>> {
+    /// The files that `modprobe` needs.
+    pub fn module_files(&self) -> Result<Vec<PathBuf>> {
         let order = fs::read_to_string(self.kernel.join("modules.order"))?;
         let module = |object| self.kernel.join(object).with_extension("ko");
 
-        Ok(order.lines().map(module).collect())
+        let built_in = self.kernel.join("modules.builtin");
+
+        Ok(order.lines().map(module).chain([built_in]).collect())
     }
 }

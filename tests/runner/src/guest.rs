@@ -8,15 +8,18 @@ use crate::{
     profile::Profile,
     table::Table,
 };
-use anyhow::{bail, Context, Result};
+use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::{self, File},
     io,
+    os::unix::process::ExitStatusExt,
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
+
+const SIGABRT: i32 = 6;
 
 pub struct Guest<'a> {
     pub system: &'a System,
@@ -77,9 +80,7 @@ impl<'a> Guest<'a> {
         fs::create_dir_all(self.out())?;
         self.pack_initramfs()?;
 
-        let output = self.directory.join("output.log");
-        File::create(&output)?;
-        let ended = self.wait(self.start_qemu()?, &output);
+        let ended = self.boot();
         fs::remove_file(self.directory.join("initramfs"))?;
 
         let log = self.directory.join("console.log");
@@ -89,12 +90,30 @@ impl<'a> Guest<'a> {
             .map_err(|error| anyhow::anyhow!("{error:#}; the log is {}", log.display()))
     }
 
+    fn boot(&self) -> Result<()> {
+        let output = self.directory.join("output.log");
+        File::create(&output)?;
+        let mut status = self.wait(self.start_qemu()?, &output)?;
+
+        // Once in a while, QEMU 10 fails an assertion of its own while POWER10's firmware starts.
+        if status.signal() == Some(SIGABRT) && !self.console().contains("Linux version") {
+            eprintln!("warning: QEMU aborted before Linux had started; booting again");
+            status = self.wait(self.start_qemu()?, &output)?;
+        }
+        ensure!(
+            status.success(),
+            "QEMU failed: {}",
+            self.read("qemu.log").trim()
+        );
+        Ok(())
+    }
+
     fn pack_initramfs(&self) -> Result<()> {
         let extra = self.directory.join("root");
         fs::create_dir_all(extra.join("modules"))?;
         fs::create_dir_all(extra.join("samples"))?;
 
-        for module in self.system.modules()? {
+        for module in self.system.module_files()? {
             let name = module.file_name().unwrap_or_default();
             fs::copy(&module, extra.join("modules").join(name))?;
         }
@@ -149,7 +168,7 @@ impl<'a> Guest<'a> {
         (qemu.spawn()).with_context(|| format!("cannot run {program}; install QEMU 10"))
     }
 
-    fn wait(&self, mut qemu: Child, output: &Path) -> Result<()> {
+    fn wait(&self, mut qemu: Child, output: &Path) -> Result<ExitStatus> {
         let start = Instant::now();
         let mut output = File::open(output)?;
 
@@ -161,8 +180,7 @@ impl<'a> Guest<'a> {
                 let _ = io::copy(&mut output, &mut io::stdout());
             }
             match status {
-                Some(status) if status.success() => return Ok(()),
-                Some(_) => bail!("QEMU failed: {}", self.read("qemu.log").trim()),
+                Some(status) => return Ok(status),
                 None if self.script.is_some() && start.elapsed() > self.timeout => {
                     qemu.kill()?;
                     qemu.wait()?;

@@ -11,7 +11,6 @@ pub struct Suite {
     pub profiles: &'static [&'static str],
     /// A flavour of `scripts/kernel.sh`.
     pub kernel: &'static str,
-    pub cpus: u32,
     /// A table for the model to replay, relative to the checkout.
     pub samples: Option<&'static str>,
     pub kernel_arguments: &'static str,
@@ -25,7 +24,6 @@ impl Suite {
             name,
             profiles,
             kernel: "test",
-            cpus: 2,
             samples: None,
             kernel_arguments: "",
             may_crash_in: None,

@@ -28,7 +28,6 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
     let guest = Guest {
         script: Some(format!("pmu-test {}", suite.name).into()),
         table: table.transpose()?,
-        cpus: suite.cpus,
         kernel_arguments,
         ..Guest::new(system, profile, suite.name)
     };

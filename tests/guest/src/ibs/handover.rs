@@ -6,6 +6,7 @@ use super::model::{status, Driver, Rig, Unit, MODULE, USER_IP};
 use crate::{
     ktap::{note, Test},
     perf::{field, Event},
+    selfcheck::skips_built_in_drivers,
     stress::{self, with_failed_allocation},
     system::{self, sh, sysfs_snapshot, wait_until, Module},
     tests,
@@ -26,7 +27,7 @@ pub fn without_ibs() -> Vec<Test> {
 }
 
 pub fn built_in() -> Vec<Test> {
-    tests![built_in_driver_serves_from_boot]
+    tests![built_in_driver_serves_from_boot, skips_built_in_drivers]
 }
 
 /// Samples a busy loop with both PMUs.
@@ -74,13 +75,19 @@ fn unloading_is_refused_while_events_are_open() {
 /// Fails the first allocation of loading, then the second, and so on.
 fn case_04_each_step_of_loading_can_fail() {
     let (file, before) = (Module::file(MODULE), sysfs());
-    let mut failures = 0;
+    let mut in_registration = Vec::new();
 
     stress::prepare_failures();
+    sh("echo 2 >/sys/kernel/debug/failslab/verbose; dmesg -c");
     for nth in 1.. {
         let (loaded, injected) = with_failed_allocation(nth, || Module::load_file(MODULE, &file));
 
-        failures += usize::from(loaded.is_err());
+        // A question mark is the unwinder's sign for a stale frame.
+        let backtrace = sh("dmesg -c | grep -v '? ' || true");
+
+        if loaded.is_err() {
+            in_registration.push(backtrace.contains("perf_pmu_register+"));
+        }
         drop(loaded);
         assert!(!Path::new("/sys/module").join(MODULE).exists());
         assert_eq!(sysfs(), before, "allocation {nth}");
@@ -90,8 +97,11 @@ fn case_04_each_step_of_loading_can_fail() {
         }
     }
 
-    note(format!("{failures} failed loads"));
-    assert!(failures > 20);
+    note(format!("{} failed loads", in_registration.len()));
+    assert!(in_registration.len() > 20);
+    // Loading failed before, in and between the registrations of the two PMUs.
+    in_registration.dedup();
+    assert_eq!(in_registration[..4], [false, true, false, true]);
     assert_serving(Driver::Rust);
 }
 

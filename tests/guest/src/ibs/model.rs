@@ -2,7 +2,7 @@
 
 //! Steers the IBS model, and chooses the driver on top of it.
 
-use super::abi::{self, action, reg, Access, Registers, Request, Status};
+use super::abi::{self, action, reg, Access, Filter, Registers, Request, Status};
 use crate::{
     perf::{Attr, Event},
     system::{self, errno, Module},
@@ -52,6 +52,17 @@ pub(super) fn status() -> Status {
 
     ioctl(abi::GET_STATUS, &raw mut status as usize);
     status
+}
+
+impl Status {
+    /// How many samples `unit` has completed.
+    pub(super) fn made_by(&self, unit: Unit) -> u64 {
+        self.made[unit as usize].iter().sum()
+    }
+}
+
+pub(super) fn declare(filter: Filter) {
+    ioctl(abi::DECLARE_FILTER, &raw const filter as usize);
 }
 
 /// Sets the highest sample rate, and keeps the kernel from lowering it because emulation is slow.

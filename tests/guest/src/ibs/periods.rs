@@ -30,12 +30,13 @@ pub fn tests() -> Vec<Test> {
 fn first_period(rig: &Rig, unit: Unit, attr: Attr) -> Result<u64, i32> {
     let event = Event::open(&attr, -1, 0, None)?.mapped(4096)?;
 
-    loop {
+    // A period can take several intervals of the hardware.
+    let sample = (0..16).find_map(|_| {
         assert!(rig.sample(unit, unit.at(USER_IP)));
-        if let [sample] = &event.samples()[..] {
-            return Ok(sample.period);
-        }
-    }
+        event.samples().pop()
+    });
+
+    Ok(sample.expect("no sample arrived").period)
 }
 
 /// At a frequency that cannot be reached, the core shortens the period at every interrupt.

@@ -83,7 +83,7 @@ impl Trial<'_> {
             Operation::NewPeriod => self.event.set_period(PERIOD).unwrap(),
         }
         let accesses = rig.log_length() as u64;
-        let made = status().made[unit as usize] - before.made[unit as usize];
+        let made = status().made_by(unit) - before.made_by(unit);
         let nmi_to_come = status().waiting != 0 || matches!(race, Race::Late(_, None));
         if matches!(race, Race::Late(..)) && made != 0 && nmi_to_come {
             rig.request(unit, NMI, 0, 0);

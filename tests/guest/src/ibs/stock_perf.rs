@@ -143,19 +143,17 @@ fn perf_test_via_core_pmu() {
 
 fn case_19_precise_cycles_go_to_ibs_op() {
     for driver in [Driver::C, Driver::Rust, Driver::C] {
-        let (rig, before) = (Rig::free(driver), status().made);
+        let (rig, before) = (Rig::free(driver), status());
         let commands =
             sh("perf record -e cycles:pp ls -lR /sys/bus >/dev/null; perf script -F comm");
-        let made = [0, 1].map(|unit| status().made[unit] - before[unit]);
+        let fetches = status().made_by(Unit::Fetch) - before.made_by(Unit::Fetch);
 
         assert!(commands.lines().any(|command| command.trim() == "ls"));
         assert!(commands
             .lines()
             .all(|c| ["ls", "perf-exec"].contains(&c.trim())));
-        assert!(
-            made[Unit::Fetch as usize] == 0 && rig.seen() > 0,
-            "{made:?}"
-        );
+        assert_eq!(fetches, 0);
+        assert!(rig.seen() > 0);
     }
 }
 

@@ -40,7 +40,6 @@ pub mod flag {
     pub const EXCLUDE_IDLE: u64 = 1 << 7;
     pub const FREQ: u64 = 1 << 10;
     pub const PRECISE_1: u64 = 1 << 15;
-    pub const PRECISE_2: u64 = 2 << 15;
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub const EXCLUDE_HOST: u64 = 1 << 19;
     pub const EXCLUDE_GUEST: u64 = 1 << 20;

@@ -75,7 +75,7 @@ fn open(code: u64, fields: u64) -> Event {
 }
 
 /// The 20 bytes for `sier`, given the six fields as hexadecimal digits.
-fn payload(sier: u64, digits: u64) -> Vec<u8> {
+pub fn payload(sier: u64, digits: u64) -> Vec<u8> {
     let fields = [20, 16, 12, 8, 4, 0].map(|shift| (digits >> shift & 0xf) as u8);
     let header = [1, 0, generation() as u8, 0];
 

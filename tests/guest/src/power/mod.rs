@@ -3,6 +3,7 @@
 //! The suites that run on POWER.
 
 mod bench;
+mod built_in;
 mod hazards;
 mod imc;
 mod imc_driver;
@@ -23,6 +24,7 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "imc-c-crash" => imc_parity::crash_suite(),
         "sier-hazards" => hazards::suite(),
         "sier-no-pmu" => hazards::no_pmu_suite(),
+        "power-builtin" => built_in::suite(),
         "bench" => bench::suite(),
         "stress" => stress::suite(),
         _ => return None,

@@ -12,7 +12,9 @@ use super::{
 use crate::{
     ktap::{note, Test},
     perf::{field, flag, Attr, Event},
-    stress::{assert_no_leaks, prepare_failures, rng, with_failed_allocation},
+    stress::{
+        assert_no_leaks, fork_and_wait, prepare_failures, rng, with_failed_allocation, Finish,
+    },
     system::{self, Module},
     tests,
 };
@@ -135,17 +137,6 @@ fn random_attr(random: &mut Rng, base: Attr) -> Attr {
     }
 }
 
-fn fork_and_wait() {
-    // SAFETY: The child only exits.
-    unsafe {
-        match libc::fork() {
-            0 => libc::_exit(0),
-            -1 => {}
-            child => _ = libc::waitpid(child, std::ptr::null_mut(), 0),
-        }
-    }
-}
-
 /// Opens up to three events, some in the group of a core event that gets throttled, and plays with
 /// them.
 fn meddle(random: &mut Rng, base: Attr) {
@@ -235,20 +226,13 @@ fn round(random: &mut Rng, module: &Module, totals: &mut Totals) {
 }
 
 fn every_record_is_accounted_for() {
-    struct Finish;
-    impl Drop for Finish {
-        fn drop(&mut self) {
-            DONE.store(true, Relaxed);
-        }
-    }
-
     let (mut random, mut totals, base) = (rng(0), Totals::default(), imc::attr());
 
     prepare_failures();
     (0..CPUS).for_each(|cpu| Engine(cpu).set(Variable::Burst, 0));
     let (described, loads) = thread::scope(|scope| {
         let mut c_serves = RUST_SERVES.write().unwrap();
-        let finish = Finish;
+        let finish = Finish(&DONE);
         let hazards = scope.spawn(|| hazards_come_and_go(rng(1)));
 
         for thread in [2, 3] {

@@ -6,6 +6,10 @@ use super::Suite;
 
 pub const SUITES: &[Suite] = &[
     Suite::new("kunit", &["power9"]),
+    Suite {
+        kernel: "builtin",
+        ..Suite::new("power-builtin", &["power9"])
+    },
     Suite::new("imc-driver", &["power9", "power10"]),
     Suite {
         samples: Some("tests/samples/imc.tsv"),
