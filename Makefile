@@ -7,6 +7,7 @@ make run CPU=profile [SCRIPT=file] [SAMPLES=table] [OUT=directory]
                            boot a guest and run a script in it, or give a shell
 make bench [OUT=directory] count the instructions of the C and the Rust drivers
 make stress [SEED=number]  run the long tests on a debugging kernel
+make configs               build the drivers as y, m and n with the kernel's defconfigs
 make lint                  run the formatters and linters
 make apply KDIR=tree       add the drivers to your own Linux tree
 make unapply KDIR=tree     take them out again
@@ -21,7 +22,7 @@ export HELP
 SETTINGS := KDIR CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL TIMEOUT
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
-.PHONY: help demo test run bench stress lint apply unapply patches
+.PHONY: help demo test run bench stress configs lint apply unapply patches
 
 help:
 	@echo "$$HELP"
@@ -32,5 +33,5 @@ demo test run bench stress:
 apply unapply:
 	@scripts/apply.sh $@
 
-lint patches:
+configs lint patches:
 	@scripts/$@.sh
