@@ -71,6 +71,19 @@ fn apply_repeats_and_unapply_restores() {
 }
 
 #[test]
+fn apply_replaces_an_earlier_release() {
+    let (updated, fresh) = (Tree::new("updated"), Tree::new("fresh"));
+
+    updated.ok("old=$(mktemp -d); trap 'rm -r \"$old\"' EXIT; \
+         tar -C \"$RUST_PMU_TOP\" -c --exclude=.git --exclude=target . | tar -C \"$old\" -x; \
+         echo >\"$old/rust/kernel/perf/gone.rs\"; echo >>\"$old/rust/kernel/perf.rs\"; \
+         RUST_PMU_TOP=$old ours apply; test -e rust/kernel/perf/gone.rs");
+    updated.ok("ours apply");
+    fresh.ok("ours apply");
+    assert_eq!(updated.state(), fresh.state());
+}
+
+#[test]
 fn another_version_is_refused() {
     let tree = Tree::new("version");
 
