@@ -20,6 +20,7 @@ use crate::{
 };
 use fastrand::Rng;
 use std::{
+    mem::ManuallyDrop,
     sync::{
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
         RwLock,
@@ -92,7 +93,12 @@ impl Ledger {
 
         let made = self.engine.get(Variable::Made) - self.made_before;
         let (_, lost) = self.event.count_and_lost();
-        assert_eq!(made, self.delivered + lost + self.reported);
+        assert_eq!(
+            made,
+            self.delivered + lost + self.reported,
+            "CPU {}",
+            self.engine.0
+        );
         totals.made += made;
         totals.delivered += self.delivered;
         totals.lost_in_ring_buffer += lost;
@@ -239,12 +245,13 @@ fn every_record_is_accounted_for() {
             scope.spawn(move || chaos(rng(thread), base));
         }
         while totals.made < RECORDS || totals.hotplugs < ROUNDS {
-            let module = load(&mut random, imc::MODULE);
+            // If the round fails, C must not get the random events.
+            let module = ManuallyDrop::new(load(&mut random, imc::MODULE));
 
             drop(c_serves);
             round(&mut random, &module, &mut totals);
             c_serves = RUST_SERVES.write().unwrap();
-            unreliably(&mut random, 10, || drop(module));
+            unreliably(&mut random, 10, || drop(ManuallyDrop::into_inner(module)));
             totals.hand_overs += 2;
         }
         drop(finish);
