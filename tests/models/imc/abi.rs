@@ -42,6 +42,8 @@ pub enum Variable {
     Ldbar,
     /// How often it has been written.
     LdbarWrites,
+    /// How many of those writes found the engine tracing, and left it so.
+    LdbarRewrites,
     /// Whether the engine runs in trace mode.
     Running,
     /// How many records it has written.

@@ -77,6 +77,9 @@ impl Engine {
     }
 
     pub(crate) fn write_ldbar(&self, value: u64) {
+        if self.is_tracing() && value == self.get(Ldbar) {
+            self.set(LdbarRewrites, self.get(LdbarRewrites) + 1);
+        }
         self.set(Ldbar, value);
         self.set(LdbarWrites, self.get(LdbarWrites) + 1);
         if self.get(Rewinds) != 0 {

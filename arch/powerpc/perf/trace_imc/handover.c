@@ -94,6 +94,18 @@ void trace_imc_unclaim(void)
 }
 EXPORT_SYMBOL_FOR_MODULES(trace_imc_unclaim, "trace_imc_rust");
 
+/*
+ * Thread IMC's hotplug callback comes next, and writes LDBAR back. If that rewinds a thread which
+ * still traces, it overwrites records that no event has read yet.
+ */
+static void trace_imc_cpu_leaving(void)
+{
+	lockdep_assert_held(&imc_global_refc.lock);
+
+	if (trace_imc_claims)
+		mtspr(SPRN_LDBAR, 0);
+}
+
 void *trace_imc_buffer(void)
 {
 	return __this_cpu_read(trace_imc_mem);
@@ -144,6 +156,10 @@ EXPORT_SYMBOL_FOR_MODULES(trace_imc_switch_core, "trace_imc_rust");
 #else
 
 static void imc_pmu_registered(struct imc_pmu *pmu)
+{
+}
+
+static void trace_imc_cpu_leaving(void)
 {
 }
 

@@ -6,7 +6,7 @@
 use super::{
     clock, expectations, generation,
     imc::{attr, finish, ips, ips_and_loss, on_cpu, Driver, ENGINE, UNFILLED},
-    model::{Entry, Variable, SLOTS},
+    model::{Engine, Entry, Variable, SLOTS},
 };
 use crate::{
     ktap::{self, Test},
@@ -34,6 +34,7 @@ pub fn suite() -> Vec<Test> {
         case_29_two_events_on_one_cpu,
         a_torn_record_in_the_middle,
         hardware_that_does_not_rewind,
+        a_cpu_that_goes_offline_is_not_rewound,
         samples_arrive_while_an_event_runs,
         a_cpu_wide_event_names_the_task_that_ran,
     ]
@@ -363,6 +364,22 @@ fn hardware_that_does_not_rewind() {
             ENGINE.write_ips([ip]);
             ips(&finish(&event))
         })
+    });
+}
+
+/// Thread IMC writes LDBAR as a CPU leaves. An engine that rewinds and carries on then overwrites
+/// unread records.
+fn a_cpu_that_goes_offline_is_not_rewound() {
+    differ((1, vec![1, 2]), (0, vec![1, 2]), || {
+        let event = Event::open(&attr(), -1, 1, None).unwrap();
+        let event = event.mapped(64 << 10).unwrap();
+        let before = Engine(1).get(Variable::LdbarRewrites);
+
+        Engine(1).write_ips([1, 2]);
+        system::set_online(1, false).unwrap();
+        let rewrites = Engine(1).get(Variable::LdbarRewrites) - before;
+        system::set_online(1, true).unwrap();
+        (rewrites, ips(&event.samples()))
     });
 }
 
