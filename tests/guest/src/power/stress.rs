@@ -30,8 +30,12 @@ use std::{
 };
 
 const CPUS: usize = 4;
+/// These two get unplugged. The core takes a ledger off such a CPU before the last task leaves it,
+/// so the one that goes with its ledger running has no events of tasks.
+const CPU_WITH_TASKS: usize = 2;
+const CPU_WITH_LEDGER: usize = 3;
 const RECORDS: u64 = 1_000_000;
-const ROUNDS: u64 = 15;
+const HOTPLUGS: u64 = 50;
 
 /// Write-locked whenever the C driver may be serving. It crashes on some attributes.
 static RUST_SERVES: RwLock<()> = RwLock::new(());
@@ -146,7 +150,9 @@ fn random_attr(random: &mut Rng, base: Attr) -> Attr {
 /// Opens up to three events, some in the group of a core event that gets throttled, and plays with
 /// them.
 fn meddle(random: &mut Rng, base: Attr) {
-    let (pid, cpu) = (random.i32(-1..=0), random.i32(0..CPUS as i32));
+    let cpu = random.i32(0..CPUS as i32);
+    let of_task = random.bool() && cpu as usize != CPU_WITH_LEDGER;
+    let pid = if of_task { 0 } else { -1 };
     let core = Attr {
         period: 20_000,
         ..hazards::attr(hazards::CYCLES, field::IP)
@@ -221,11 +227,16 @@ fn round(random: &mut Rng, module: &Module, totals: &mut Totals) {
         assert_eq!(module.try_unload(), Err(libc::EWOULDBLOCK));
     }
 
-    system::set_online(CPUS - 1, false).unwrap();
-    ledgers.pop().unwrap().settle(totals);
-    system::set_online(CPUS - 1, true).unwrap();
-    ledgers.push(Ledger::open(CPUS - 1));
-    totals.hotplugs += 1;
+    system::set_online(CPU_WITH_LEDGER, false).unwrap();
+    for ledger in ledgers.drain(CPU_WITH_TASKS..) {
+        ledger.settle(totals);
+    }
+    system::set_online(CPU_WITH_TASKS, false).unwrap();
+    for cpu in [CPU_WITH_TASKS, CPU_WITH_LEDGER] {
+        system::set_online(cpu, true).unwrap();
+        ledgers.push(Ledger::open(cpu));
+        totals.hotplugs += 1;
+    }
 
     sleep(Duration::from_millis(random.u64(..200)));
     ledgers.into_iter().for_each(|ledger| ledger.settle(totals));
@@ -244,7 +255,7 @@ fn every_record_is_accounted_for() {
         for thread in [2, 3] {
             scope.spawn(move || chaos(rng(thread), base));
         }
-        while totals.made < RECORDS || totals.hotplugs < ROUNDS {
+        while totals.made < RECORDS || totals.hotplugs < HOTPLUGS {
             // If the round fails, C must not get the random events.
             let module = ManuallyDrop::new(load(&mut random, imc::MODULE));
 
