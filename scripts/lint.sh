@@ -21,6 +21,23 @@ spdx_lines() {
 	! ours . ':!COPYING' ':!*.lock' ':!*.patch' | xargs -0 grep -L SPDX-License-Identifier | grep .
 }
 
+# crate_licences DIRECTORY: GPL-2.0-only code cannot be linked with Apache-only or CDDL code. Each
+# part of a crate's licence, between the ANDs, must offer one of these.
+crate_licences() {
+	cargo tree -q --locked --manifest-path "$1/Cargo.toml" --target all --edges no-dev \
+		--prefix none --format '{l}|{p}' | sort -u | awk -F '|' '
+		BEGIN { suits = "[ (/](MIT|BSD-[23]-Clause|0BSD|ISC|Zlib|BSL-1.0|Unicode-3.0|GPL-2.0-only)[ )/]" }
+		{
+			count = split(" " $1 " ", parts, "AND")
+			for (i = 1; i <= count; i++)
+				if (parts[i] !~ suits) {
+					print $2 ": the licence \"" $1 "\" does not suit GPL-2.0-only"
+					bad = 1
+				}
+		}
+		END { exit bad || !NR }'
+}
+
 # The series has all of our C. Three complaints do not apply: a MAINTAINERS entry takes a person,
 # <linux/nmi.h> does not bring in <asm/nmi.h> on x86, and the device-tree strings are OPAL's.
 checkpatch() {
@@ -49,6 +66,7 @@ clippy_kernel() {
 check rustfmt_all
 check shellcheck_all
 check spdx_lines
+check crate_licences tools/pmu-report
 check clippy_kernel x86_64 arch/x86/events/ samples/rust/
 check clippy_kernel powerpc arch/powerpc/perf/
 check checkpatch

@@ -37,6 +37,17 @@ fn cargo_test(cargo: &mut Command) -> Result<Tally> {
     Ok(tally)
 }
 
+/// `cargo package` unpacks its result away from this tree, and builds it there.
+fn builds_from_its_package() -> Result<Tally> {
+    let mut cargo = report_tool::cargo("package");
+    let mut tally = cargo_test(cargo.arg("--allow-dirty"))?;
+    let verdict = if tally.failed == 0 { "ok" } else { "FAILED" };
+
+    println!("  test builds_from_its_package ... {verdict}");
+    tally.passed = 1 - tally.failed;
+    Ok(tally)
+}
+
 pub fn run(suite: &str) -> Result<Tally> {
     println!("# {suite} on this machine");
     if suite == "pmu-report" {
@@ -46,6 +57,7 @@ pub fn run(suite: &str) -> Result<Tally> {
             let only_those = ["--test", "cli", "real_recordings", "--", "--ignored"];
             tally += cargo_test(report_tool::cargo("test").args(only_those))?;
         }
+        tally += builds_from_its_package()?;
         return Ok(tally);
     }
 

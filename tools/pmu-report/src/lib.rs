@@ -12,6 +12,6 @@ mod ibs;
 pub mod output;
 pub mod recording;
 mod registers;
-#[path = "../../../arch/powerpc/perf/sier_hazard/hazard.rs"]
+// A link to the kernel module's decoder, which `cargo package` follows.
 mod sier;
 mod symbols;

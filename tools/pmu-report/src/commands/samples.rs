@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use linux_perf_data::linux_perf_event_reader::CpuMode;
+use linux_perf_event_reader::CpuMode;
 use serde::Serialize;
 use serde_json::Value;
 

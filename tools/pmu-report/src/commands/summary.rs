@@ -5,7 +5,7 @@
 use std::io::Write;
 
 use anyhow::Result;
-use linux_perf_data::Endianness;
+use linux_perf_event_reader::Endianness;
 use rustc_hash::FxHashMap;
 use serde_json::{json, Value};
 

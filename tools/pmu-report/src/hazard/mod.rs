@@ -5,7 +5,7 @@
 pub(crate) mod labels;
 
 use anyhow::{anyhow, bail, ensure, Context, Result};
-use linux_perf_data::linux_perf_event_reader::constants::PERF_TYPE_RAW;
+use linux_perf_event_reader::constants::PERF_TYPE_RAW;
 
 use crate::recording::{Arch, Event, Fields, Header, Sample};
 use crate::registers::POWER_SIER;

@@ -2,12 +2,12 @@
 
 //! One recorded event, from its `perf_event_attr`.
 
-use linux_perf_data::linux_perf_event_reader::constants::*;
-use linux_perf_data::linux_perf_event_reader::{
+use linux_perf_event_reader::constants::*;
+use linux_perf_event_reader::Endianness;
+use linux_perf_event_reader::{
     AttrFlags, BranchSampleFormat, PerfClock, PerfEventAttr, PerfEventType, ReadFormat,
     RecordParseInfo, SampleFormat, SamplingPolicy, WakeupPolicy,
 };
-use linux_perf_data::Endianness;
 
 use super::Fields;
 

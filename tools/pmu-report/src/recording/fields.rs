@@ -2,7 +2,7 @@
 
 //! Reads the fields of a record in the byte order of the recording.
 
-use linux_perf_data::Endianness;
+use linux_perf_event_reader::Endianness;
 
 /// The unread part of a record. A read past its end gives `None`.
 #[derive(Clone, Copy)]

@@ -5,10 +5,11 @@
 use std::io::{self, BufRead, Read};
 
 use anyhow::Result;
-use linux_perf_data::linux_perf_event_reader::RecordType;
-use linux_perf_data::{Endianness, UserRecordType};
+use linux_perf_event_reader::Endianness;
+use linux_perf_event_reader::RecordType;
 use zstd::stream::raw::{Decoder, Operation};
 
+use super::numbers::kind;
 use super::Fields;
 use crate::output::Warnings;
 
@@ -45,9 +46,9 @@ fn parse_header(bytes: &[u8], endian: Endianness) -> Option<(Frame<'static>, usi
 /// The size of the data that follows a record without being counted in its header.
 fn trailer_size(frame: Frame, endian: Endianness) -> Option<u64> {
     let mut body = Fields::new(frame.body, endian);
-    match UserRecordType::try_from(frame.kind)? {
-        UserRecordType::PERF_AUXTRACE => body.u64(),
-        UserRecordType::PERF_HEADER_TRACING_DATA => body.u32().map(u64::from),
+    match frame.kind.0 {
+        kind::AUXTRACE => body.u64(),
+        kind::TRACING_DATA => body.u32().map(u64::from),
         _ => None,
     }
 }
@@ -81,8 +82,8 @@ pub(super) fn for_each(
             ..frame
         };
 
-        match UserRecordType::try_from(frame.kind) {
-            Some(UserRecordType::PERF_COMPRESSED | UserRecordType::PERF_COMPRESSED2) => {
+        match frame.kind.0 {
+            kind::COMPRESSED | kind::COMPRESSED2 => {
                 if !unpacker.unpack(frame, &mut visit)? {
                     break Damage::Compression;
                 }
@@ -154,7 +155,7 @@ impl Unpacker {
         visit: &mut impl FnMut(Frame) -> Result<()>,
     ) -> Result<bool> {
         let mut body = Fields::new(frame.body, self.endian);
-        if frame.kind == UserRecordType::PERF_COMPRESSED2.record_type() {
+        if frame.kind.0 == kind::COMPRESSED2 {
             match body.u64().and_then(|size| body.take(size)) {
                 Some(unpadded) => body = unpadded,
                 None => return Ok(false),

@@ -4,10 +4,11 @@
 //!
 //! A file keeps this in sections, and a pipe in records.
 
-use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_BUILD_ID_SIZE;
-use linux_perf_data::{Endianness, Feature, UserRecordType};
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_BUILD_ID_SIZE;
+use linux_perf_event_reader::Endianness;
 use rustc_hash::FxHashMap;
 
+use super::numbers::{feature, kind};
 use super::{Event, Fields};
 
 const EVENT_UPDATE_NAME: u64 = 2;
@@ -40,18 +41,18 @@ pub(crate) struct Header {
 
 impl Header {
     /// The features that [`Header::add_feature`] understands.
-    pub(super) const FEATURES: [Feature; 11] = [
-        Feature::BUILD_ID,
-        Feature::HOSTNAME,
-        Feature::OSRELEASE,
-        Feature::VERSION,
-        Feature::ARCH,
-        Feature::NRCPUS,
-        Feature::CPUDESC,
-        Feature::CPUID,
-        Feature::EVENT_DESC,
-        Feature::PMU_MAPPINGS,
-        Feature::SIMPLEPERF_META_INFO,
+    pub(super) const FEATURES: [u64; 11] = [
+        feature::BUILD_ID,
+        feature::HOSTNAME,
+        feature::OSRELEASE,
+        feature::VERSION,
+        feature::ARCH,
+        feature::NRCPUS,
+        feature::CPUDESC,
+        feature::CPUID,
+        feature::EVENT_DESC,
+        feature::PMU_MAPPINGS,
+        feature::SIMPLEPERF_META_INFO,
     ];
 
     pub(super) fn new(endian: Endianness) -> Self {
@@ -104,64 +105,59 @@ impl Header {
     }
 
     /// Gives `None` if the feature is malformed.
-    pub(super) fn add_feature(&mut self, feature: Feature, mut data: Fields) -> Option<()> {
+    pub(super) fn add_feature(&mut self, feature: u64, mut data: Fields) -> Option<()> {
         match feature {
             // perf writes an empty section where it could not find a feature out.
             _ if data.rest().is_empty() => {}
-            Feature::HOSTNAME => self.hostname = Some(data.string()?),
-            Feature::OSRELEASE => self.kernel_release = Some(data.string()?),
-            Feature::VERSION => self.perf_version = Some(data.string()?),
-            Feature::ARCH => self.arch_name = Some(data.string()?),
-            Feature::CPUDESC => self.cpu_description = Some(data.string()?),
-            Feature::CPUID => self.cpuid = Some(data.string()?),
-            Feature::NRCPUS => {
+            feature::HOSTNAME => self.hostname = Some(data.string()?),
+            feature::OSRELEASE => self.kernel_release = Some(data.string()?),
+            feature::VERSION => self.perf_version = Some(data.string()?),
+            feature::ARCH => self.arch_name = Some(data.string()?),
+            feature::CPUDESC => self.cpu_description = Some(data.string()?),
+            feature::CPUID => self.cpuid = Some(data.string()?),
+            feature::NRCPUS => {
                 let _available = data.u32()?;
                 self.cpus_online = Some(data.u32()?);
             }
-            Feature::PMU_MAPPINGS => {
+            feature::PMU_MAPPINGS => {
                 for _ in 0..data.u32()? {
                     self.pmu_names.insert(data.u32()?, data.string()?);
                 }
             }
-            Feature::BUILD_ID => {
+            feature::BUILD_ID => {
                 while !data.rest().is_empty() {
                     let (_type, misc, size) = (data.u32()?, data.u16()?, data.u16()?);
                     self.add_build_id(misc, data.take(size.checked_sub(8)?.into())?)?;
                 }
             }
-            Feature::EVENT_DESC => self.add_event_names(data)?,
-            Feature::SIMPLEPERF_META_INFO => self.add_simpleperf_names(data.rest()),
+            feature::EVENT_DESC => self.add_event_names(data)?,
+            feature::SIMPLEPERF_META_INFO => self.add_simpleperf_names(data.rest()),
             _ => {}
         }
         Some(())
     }
 
     /// Takes what a record of perf's own adds to the header. Gives `None` if it is malformed.
-    pub(super) fn add_record(
-        &mut self,
-        kind: UserRecordType,
-        misc: u16,
-        mut body: Fields,
-    ) -> Option<()> {
+    pub(super) fn add_record(&mut self, kind: u32, misc: u16, mut body: Fields) -> Option<()> {
         match kind {
-            UserRecordType::PERF_HEADER_ATTR => {
+            kind::ATTR => {
                 let mut start = body;
                 let (_type, size) = (start.u32()?, start.u32()?);
                 let attr = body.take(size.into())?;
                 self.add_event(attr.rest(), body)?;
             }
-            UserRecordType::PERF_HEADER_FEATURE => {
-                let feature = Feature(body.u64()?.try_into().ok()?);
+            kind::FEATURE => {
+                let feature = body.u64()?;
                 self.add_feature(feature, body)?;
             }
-            UserRecordType::PERF_HEADER_BUILD_ID => self.add_build_id(misc, body)?,
-            UserRecordType::PERF_EVENT_UPDATE => {
+            kind::BUILD_ID => self.add_build_id(misc, body)?,
+            kind::EVENT_UPDATE => {
                 let (update, id) = (body.u64()?, body.u64()?);
                 if let (EVENT_UPDATE_NAME, Some(index)) = (update, self.event_index(Some(id))) {
                     self.events.get_mut(index)?.name = body.text();
                 }
             }
-            UserRecordType::SIMPLEPERF_EVENT_ID => {
+            kind::SIMPLEPERF_EVENT_ID => {
                 for _ in 0..body.u64()? {
                     let index = body.u64()?.try_into().ok()?;
                     self.events.get(index)?;

@@ -2,13 +2,14 @@
 
 //! The `perf.data` container, in file and in pipe mode.
 //!
-//! `linux-perf-data` supplies the record layouts, but not the walk over the file: its reader
-//! refuses a truncated file, and sizes allocations by lengths that it has not checked.
+//! `linux-perf-event-reader` supplies the record layouts. Its companion for files is not used: it
+//! refuses a truncated file, and depends on a crate whose licence does not suit GPL-2.0.
 
 mod event;
 mod fields;
 mod frames;
 mod header;
+mod numbers;
 mod order;
 mod record;
 mod sample;
@@ -17,14 +18,15 @@ mod sections;
 use std::io::{self, BufReader, Read, Seek, Write};
 
 use anyhow::{bail, ensure, Context, Result};
-use linux_perf_data::linux_perf_event_reader::RecordType;
-use linux_perf_data::{Endianness, UserRecordType};
+use linux_perf_event_reader::Endianness;
+use linux_perf_event_reader::RecordType;
 
 use crate::output::Warnings;
 pub(crate) use event::Event;
 pub(crate) use fields::Fields;
 use frames::Frame;
 pub(crate) use header::{Arch, Header};
+use numbers::kind;
 use order::TimeOrder;
 pub(crate) use record::{Loss, Record};
 pub(crate) use sample::{Registers, Sample};
@@ -128,12 +130,16 @@ impl Recording {
             orphans: 0,
         };
 
-        frames::for_each(data, self.data_offset, endian, warnings, |frame| {
-            match UserRecordType::try_from(frame.kind) {
-                Some(kind) => reader.accept_from_perf(kind, frame, &mut order),
-                None => reader.accept_from_kernel(frame, &mut order),
-            }
-        })?;
+        frames::for_each(
+            data,
+            self.data_offset,
+            endian,
+            warnings,
+            |frame| match frame.kind.0 {
+                kind::FIRST.. => reader.accept_from_perf(frame, &mut order),
+                _ => reader.accept_from_kernel(frame, &mut order),
+            },
+        )?;
         order.release(u64::MAX, |event, frame| reader.deliver(event, frame))?;
 
         ensure!(
@@ -164,21 +170,12 @@ struct Reader<V> {
 }
 
 impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
-    fn accept_from_perf(
-        &mut self,
-        kind: UserRecordType,
-        frame: Frame,
-        order: &mut TimeOrder,
-    ) -> Result<()> {
+    fn accept_from_perf(&mut self, frame: Frame, order: &mut TimeOrder) -> Result<()> {
         let body = Fields::new(frame.body, self.header.endian);
-        match kind {
-            UserRecordType::PERF_FINISHED_ROUND => {
-                order.finish_round(|event, frame| self.deliver(event, frame))
-            }
-            UserRecordType::PERF_AUXTRACE_INFO => {
-                (self.visit)(&self.header, Record::AuxtraceInfo(body))
-            }
-            _ => {
+        match frame.kind.0 {
+            kind::FINISHED_ROUND => order.finish_round(|event, frame| self.deliver(event, frame)),
+            kind::AUXTRACE_INFO => (self.visit)(&self.header, Record::AuxtraceInfo(body)),
+            kind => {
                 let added = self.header.add_record(kind, frame.misc, body);
                 self.malformed += u64::from(added.is_none());
                 ensure!(

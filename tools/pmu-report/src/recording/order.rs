@@ -6,7 +6,7 @@
 //! no newer than the end of the round before cannot be overtaken any more.
 
 use anyhow::Result;
-use linux_perf_data::linux_perf_event_reader::RecordType;
+use linux_perf_event_reader::RecordType;
 
 use super::frames::Frame;
 

@@ -2,10 +2,8 @@
 
 //! The records that the commands care about.
 
-use linux_perf_data::linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
-use linux_perf_data::linux_perf_event_reader::{
-    EventRecord, RawEventRecord, RecordParseInfo, RecordType,
-};
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
+use linux_perf_event_reader::{EventRecord, RawEventRecord, RecordParseInfo, RecordType};
 
 use super::frames::Frame;
 use super::sample::FORMAT_LOST;

@@ -5,7 +5,7 @@
 //! The reader crate's own parser swaps group and single reads, and does not step over
 //! `WEIGHT_STRUCT`, lost counts or branch counters. Each shifts the fields that are wanted here.
 
-use linux_perf_data::linux_perf_event_reader::{
+use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, ReadFormat, RecordParseInfo, SampleFormat as Has,
 };
 

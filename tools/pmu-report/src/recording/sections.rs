@@ -5,8 +5,9 @@
 use std::io::{Read, Seek, SeekFrom};
 
 use anyhow::{ensure, Context, Result};
-use linux_perf_data::{Endianness, Feature, FeatureSet};
+use linux_perf_event_reader::Endianness;
 
+use super::numbers::feature;
 use super::{Fields, Header};
 use crate::output::Warnings;
 
@@ -33,6 +34,19 @@ impl Section {
     }
 }
 
+/// A bit for each feature that the file has.
+struct FeatureSet([u64; 4]);
+
+impl FeatureSet {
+    fn has(&self, feature: u64) -> bool {
+        self.0[feature as usize / 64] >> (feature % 64) & 1 != 0
+    }
+
+    fn iter(&self) -> impl Iterator<Item = u64> + '_ {
+        (0..256).filter(|&feature| self.has(feature))
+    }
+}
+
 struct FileHeader {
     attr_entry_size: u64,
     attrs: Section,
@@ -54,8 +68,8 @@ impl FileHeader {
         // records the host name, so that bit tells a 32-bit big-endian writer.
         let swapped = FeatureSet(features.0.map(|word| word.rotate_left(32)));
         if endian == Endianness::BigEndian
-            && !features.has_feature(Feature::HOSTNAME)
-            && swapped.has_feature(Feature::HOSTNAME)
+            && !features.has(feature::HOSTNAME)
+            && swapped.has(feature::HOSTNAME)
         {
             features = swapped;
         }
@@ -94,7 +108,7 @@ pub(super) fn read(
     reader
         .read_events(&layout, header)
         .context("cannot read the list of events")?;
-    if layout.features.has_feature(Feature::DIR_FORMAT) {
+    if layout.features.has(feature::DIR_FORMAT) {
         warnings.add("if this comes from `perf record --threads`, its data.N files are not read");
     }
 
@@ -176,7 +190,7 @@ impl<F: Read + Seek> SectionReader<'_, F> {
     ) -> Result<()> {
         let table = Section {
             offset: layout.data.end(),
-            size: layout.features.len() as u64 * SECTION_SIZE,
+            size: layout.features.iter().count() as u64 * SECTION_SIZE,
         };
         let entries = self.load(table)?;
         let mut entries = Fields::new(&entries, self.endian);

@@ -12,7 +12,7 @@ use std::cell::OnceCell;
 use std::rc::Rc;
 
 use anyhow::Result;
-use linux_perf_data::linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId, RawData};
+use linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId, RawData};
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
 

@@ -1,0 +1,1 @@
+../../../arch/powerpc/perf/sier_hazard/hazard.rs
