@@ -10,6 +10,7 @@ mod coresight;
 mod hazard;
 mod ibs;
 pub mod output;
+pub mod progress;
 pub mod recording;
 mod registers;
 // A link to the kernel module's decoder, which `cargo package` follows.

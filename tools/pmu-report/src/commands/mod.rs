@@ -77,8 +77,7 @@ pub struct Input {
 }
 
 impl Command {
-    /// The recording that the user named.
-    pub fn file(&self) -> &Path {
+    fn file(&self) -> &Path {
         match self {
             Self::Summary(input) | Self::Coresight(input) => &input.file,
             Self::Ibs(options) => &options.input.file,
@@ -87,13 +86,14 @@ impl Command {
         }
     }
 
-    /// Reads `recording` and writes the report to `out`.
+    /// Reads the recording that `open` gives for the path that the user named, and writes the report to `out`.
     pub fn run(
         &self,
-        recording: Recording,
+        open: &dyn Fn(&Path) -> Result<Recording>,
         out: &mut dyn Write,
         warnings: &Warnings,
     ) -> Result<()> {
+        let recording = open(self.file())?;
         match self {
             Self::Summary(input) => summary::run(input.format, recording, out, warnings),
             Self::Ibs(options) => ibs::run(options, recording, out, warnings),

@@ -45,6 +45,7 @@ struct Basics<'a> {
     addr: Option<Hex>,
     weight: Option<u64>,
     data_src: Option<Hex>,
+    counter: Option<u64>,
 }
 
 pub(super) fn run(
@@ -97,6 +98,7 @@ fn describe(
         function: symbols.function_name(location),
         library: symbols.library_path(location),
         period: sample.period,
+        counter: sample.counter,
         addr: sample.addr.map(Hex),
         weight: sample.weight,
         data_src: sample.data_src.map(Hex),

@@ -12,41 +12,33 @@ use serde_json::{json, Value};
 use crate::output::{
     cell, to_object, write_json, Align, Csv, Format, Hex, Object, Table, Warnings,
 };
-use crate::recording::{Header, Loss, Record, Recording};
+use crate::recording::{Header, Record, Recording};
 
+/// The key and the heading of each.
+const EVENT_FIGURES: [(&str, &str); 5] = [
+    ("samples", "Samples"),
+    ("frequency", "Hz"),
+    ("period_min", "Least period"),
+    ("period_max", "Greatest"),
+    ("period", "Sum"),
+];
+
+/// What the samples of one event add up to.
 #[derive(Default)]
-struct Counts {
-    samples_by_event: FxHashMap<usize, u64>,
-    buffer_full: u64,
-    final_tally: u64,
-    dropped: u64,
-    throttled: u64,
-    unthrottled: u64,
+struct Periods {
+    samples: u64,
+    total: u64,
+    range: Range,
 }
 
-impl Counts {
-    fn add(&mut self, record: Record) {
-        let (counter, amount) = match record {
-            Record::Sample(sample) => (self.samples_by_event.entry(sample.event).or_default(), 1),
-            Record::Lost(Loss::BufferFull, count) => (&mut self.buffer_full, count),
-            Record::Lost(Loss::FinalTally, count) => (&mut self.final_tally, count),
-            Record::Lost(Loss::Dropped, count) => (&mut self.dropped, count),
-            Record::Throttle => (&mut self.throttled, 1),
-            Record::Unthrottle => (&mut self.unthrottled, 1),
-            _ => return,
-        };
-        *counter = counter.saturating_add(amount);
-    }
+/// The least and the greatest of some values.
+#[derive(Default)]
+struct Range(Option<(u64, u64)>);
 
-    fn totals(&self) -> Object {
-        // The two count the same loss, but only the tally sees what was lost at the very end.
-        let overflowed = self.buffer_full.max(self.final_tally);
-        to_object(json!({
-            "samples": self.samples_by_event.values().sum::<u64>(),
-            "lost": overflowed.saturating_add(self.dropped),
-            "throttled": self.throttled,
-            "unthrottled": self.unthrottled,
-        }))
+impl Range {
+    fn add(&mut self, value: u64) {
+        let (least, greatest) = self.0.unwrap_or((value, value));
+        self.0 = Some((least.min(value), greatest.max(value)));
     }
 }
 
@@ -56,29 +48,53 @@ pub(super) fn run(
     out: &mut dyn Write,
     warnings: &Warnings,
 ) -> Result<()> {
-    let mut counts = Counts::default();
-    let header = recording.read(warnings, |_, record| {
-        counts.add(record);
+    let mut by_event = FxHashMap::<usize, Periods>::default();
+    let mut times = Range::default();
+    let header = recording.read(warnings, |header, record| {
+        if let Record::Sample(sample) = record {
+            let periods = by_event.entry(sample.event).or_default();
+            periods.samples += 1;
+            if let period @ 1.. = sample.stands_for(header) {
+                periods.total = periods.total.saturating_add(period);
+                periods.range.add(period);
+            }
+            sample.time.into_iter().for_each(|time| times.add(time));
+        }
         Ok(())
     })?;
 
+    let mut totals = to_object(json!({
+        "samples": by_event.values().map(|periods| periods.samples).sum::<u64>(),
+        "lost": header.gaps.lost(),
+        "throttled": header.gaps.throttled,
+        "unthrottled": header.gaps.unthrottled,
+        "duration_ns": times.0.map(|(first, last)| last - first),
+    }));
     let events = header.events.iter().enumerate().map(|(index, event)| {
+        let periods = by_event.remove(&index).unwrap_or_default();
+        let (least, greatest) = periods.range.0.unzip();
         json!({
             "name": event.name,
             "pmu": header.pmu_name(event),
             "type": event.pmu_type,
             "config": Hex(event.config),
-            "samples": counts.samples_by_event.get(&index).unwrap_or(&0),
+            "samples": periods.samples,
+            "frequency": event.frequency,
+            "period": least.and(Some(periods.total)),
+            "period_min": least,
+            "period_max": greatest,
         })
     });
     let events: Vec<Value> = events.collect();
-    let (machine, mut totals) = (machine(&header), counts.totals());
+    let machine = machine(&header);
     let facts = machine.iter().chain(&totals).filter(|(_, v)| !v.is_null());
 
     match format {
         Format::Json => {
             totals.insert("machine".into(), machine.into());
             totals.insert("events".into(), events.into());
+            totals.insert("drivers".into(), json!(header.drivers));
+            totals.insert("warnings".into(), warnings.to_json());
             write_json(out, totals.into())?;
         }
         Format::Csv => {
@@ -86,23 +102,39 @@ pub(super) fn run(
             for (key, value) in facts {
                 csv.write(&to_object(json!({ "key": key, "value": value })))?;
             }
-            for event in &events {
-                let (name, samples) = (&event["name"], &event["samples"]);
-                let row = json!({ "key": "event_samples", "event": name, "value": samples });
-                csv.write(&to_object(row))?;
+            for (pmu, driver) in &header.drivers {
+                csv.write(&to_object(
+                    json!({ "key": "driver", "event": pmu, "value": driver }),
+                ))?;
+            }
+            for (key, _) in EVENT_FIGURES {
+                for event in events.iter().filter(|event| !event[key].is_null()) {
+                    let (name, value, key) = (&event["name"], &event[key], format!("event_{key}"));
+                    csv.write(&to_object(
+                        json!({ "key": key, "event": name, "value": value }),
+                    ))?;
+                }
             }
             csv.finish()?;
         }
         Format::Table => {
             let mut table = Table::new([Align::Left; 2]);
             facts.for_each(|(key, value)| table.push([key.replace('_', " "), cell(value).into()]));
+            for (pmu, driver) in &header.drivers {
+                table.push([&format!("{pmu} driver"), driver]);
+            }
             table.write(out)?;
             writeln!(out)?;
 
-            let mut table = Table::new([Align::Right, Align::Left, Align::Left]);
-            table.push(["Samples", "Event", "PMU"]);
+            let columns = [&EVENT_FIGURES[..], &[("name", "Event"), ("pmu", "PMU")]].concat();
+            let alignments = EVENT_FIGURES.map(|_| Align::Right);
+            let mut table = Table::new(alignments.into_iter().chain([Align::Left; 2]));
+            table.push(columns.iter().map(|column| column.1));
             for event in &events {
-                table.push(["samples", "name", "pmu"].map(|key| cell(&event[key])));
+                table.push(columns.iter().map(|column| match &event[column.0] {
+                    Value::Null => "-".into(),
+                    value => cell(value),
+                }));
             }
             table.write(out)?;
         }

@@ -56,6 +56,12 @@ impl Warnings {
         }
     }
 
+    /// The messages so far, or `null` if there are none.
+    pub(crate) fn to_json(&self) -> Value {
+        let messages = self.0.borrow();
+        (!messages.is_empty()).then(|| messages.clone()).into()
+    }
+
     /// Hands over the messages so far.
     pub fn take(&self) -> Vec<String> {
         self.0.take()

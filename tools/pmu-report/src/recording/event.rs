@@ -26,6 +26,10 @@ pub(crate) struct Event {
     pub(crate) pmu_type: u32,
     pub(crate) config: u64,
     pub(crate) precise: bool,
+    /// Samples a second, if the kernel adjusts the period to reach that.
+    pub(crate) frequency: Option<u64>,
+    pub(crate) fixed_period: Option<u64>,
+    pub(super) inherited: bool,
     pub(crate) layout: RecordParseInfo,
 }
 
@@ -67,11 +71,16 @@ impl Event {
             sig_data: 0,
         };
 
+        let rate = Some(word_at(16)).filter(|&rate| rate != 0);
+        let by_frequency = flags.contains(AttrFlags::FREQ);
         Some(Self {
             name: default_name(pmu_type, config),
             pmu_type,
             config,
             precise: flags.intersects(AttrFlags::PRECISE_IP_BITMASK),
+            frequency: rate.filter(|_| by_frequency),
+            fixed_period: rate.filter(|_| !by_frequency),
+            inherited: flags.contains(AttrFlags::INHERIT),
             layout: RecordParseInfo::new(&layout, endian),
         })
     }

@@ -2,11 +2,11 @@
 
 //! Cuts the data of a recording into records, and unpacks the compressed ones.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::Result;
 use linux_perf_event_reader::Endianness;
-use linux_perf_event_reader::RecordType;
+use linux_perf_event_reader::{RawEventRecord, RecordParseInfo, RecordType};
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::numbers::kind;
@@ -14,6 +14,7 @@ use super::Fields;
 use crate::output::Warnings;
 
 const HEADER_SIZE: usize = 8;
+const BUFFER_SIZE: usize = 64 << 10;
 /// Android's simpleperf numbers its own records from here, and gives them a 32-bit size.
 const SIMPLEPERF_TYPES: std::ops::Range<u32> = 0x8000..0x8080;
 /// The kernel's types end at 64, and perf's own leave room to grow below this.
@@ -26,7 +27,14 @@ pub(super) struct Frame<'a> {
     pub(super) body: &'a [u8],
 }
 
+impl<'a> Frame<'a> {
+    pub(super) fn with_layout(self, layout: &RecordParseInfo) -> RawEventRecord<'a> {
+        RawEventRecord::new(self.kind, self.misc, self.body.into(), *layout)
+    }
+}
+
 /// Parses a record header into a frame without a body, and the size of the body.
+#[inline]
 fn parse_header(bytes: &[u8], endian: Endianness) -> Option<(Frame<'static>, usize)> {
     let mut fields = Fields::new(bytes, endian);
     let (kind, misc, size) = (fields.u32()?, fields.u16()?, fields.u16()?);
@@ -53,65 +61,124 @@ fn trailer_size(frame: Frame, endian: Endianness) -> Option<u64> {
     }
 }
 
-/// Calls `visit` for each complete record. Damage ends the walk with a warning.
-pub(super) fn for_each(
-    mut input: impl BufRead,
-    mut offset: u64,
+/// The records of one file or stream.
+pub(super) struct Frames {
+    input: BufReader<Box<dyn Read>>,
     endian: Endianness,
-    warnings: &Warnings,
-    mut visit: impl FnMut(Frame) -> Result<()>,
-) -> Result<()> {
-    let mut unpacker = Unpacker::new(endian)?;
-    let mut bytes = Vec::new();
+    offset: u64,
+    /// Where the records ended when the file was opened.
+    end: Option<u64>,
+    /// What warnings start with.
+    prefix: String,
+    unpacker: Option<Unpacker>,
+    bytes: Vec<u8>,
+}
 
-    let damage = loop {
-        if !read_fully(&mut input, HEADER_SIZE, &mut bytes)? {
-            if bytes.is_empty() && unpacker.pending.is_empty() {
-                return Ok(());
-            }
-            break Damage::Truncated;
+impl Frames {
+    pub(super) fn new(
+        input: impl Read + 'static,
+        endian: Endianness,
+        offset: u64,
+        end: Option<u64>,
+    ) -> Self {
+        Self {
+            input: BufReader::with_capacity(BUFFER_SIZE, Box::new(input)),
+            endian,
+            offset,
+            end,
+            prefix: String::new(),
+            unpacker: None,
+            bytes: Vec::new(),
         }
-        let Some((frame, size)) = parse_header(&bytes, endian) else {
-            break Damage::Junk;
+    }
+
+    pub(super) fn named(self, name: String) -> Self {
+        let prefix = name + ": ";
+        Self { prefix, ..self }
+    }
+
+    /// Shows `visit` the next record, or those packed in it. Gives `false` at the end, which
+    /// damage brings forward, with a warning.
+    #[inline]
+    pub(super) fn step(
+        &mut self,
+        warnings: &Warnings,
+        mut visit: impl FnMut(Frame) -> Result<()>,
+    ) -> Result<bool> {
+        // Nearly every record is the kernel's and lies whole in the buffer, so needs no copy.
+        let buffered = self.input.buffer();
+        if let Some((frame, size)) = parse_header(buffered, self.endian) {
+            if let (..kind::FIRST, Some(body)) = (frame.kind.0, buffered[HEADER_SIZE..].get(..size))
+            {
+                visit(Frame { body, ..frame })?;
+                self.input.consume(HEADER_SIZE + size);
+                self.offset += (HEADER_SIZE + size) as u64;
+                return Ok(true);
+            }
+        }
+
+        let offset = self.offset;
+        let damage = match self.read_record(&mut visit)? {
+            Step::Record => return Ok(true),
+            Step::End if self.end.is_none_or(|end| offset >= end) => return Ok(false),
+            Step::End => format!("the file was truncated at offset {offset} while it was read"),
+            Step::Truncated => format!("the record at offset {offset} is truncated"),
+            Step::Junk => format!("ignored everything from offset {offset}: junk, not a record"),
+            Step::BadCompression => {
+                format!("ignored everything from offset {offset}: damaged compressed data")
+            }
         };
-        if !read_fully(&mut input, size, &mut bytes)? {
-            break Damage::Truncated;
+        warnings.add(format!("{}{damage}", self.prefix));
+        Ok(false)
+    }
+
+    fn read_record(&mut self, visit: &mut impl FnMut(Frame) -> Result<()>) -> Result<Step> {
+        let (input, bytes) = (&mut self.input, &mut self.bytes);
+        if !read_fully(input, HEADER_SIZE, bytes)? {
+            let unpacked_all = self.unpacker.as_ref().is_none_or(|u| u.pending.is_empty());
+            return Ok(match bytes.is_empty() && unpacked_all {
+                true => Step::End,
+                false => Step::Truncated,
+            });
+        }
+        let Some((frame, size)) = parse_header(bytes, self.endian) else {
+            return Ok(Step::Junk);
+        };
+        if !read_fully(input, size, bytes)? {
+            return Ok(Step::Truncated);
         }
         let frame = Frame {
-            body: &bytes,
+            body: bytes,
             ..frame
         };
 
-        match frame.kind.0 {
-            kind::COMPRESSED | kind::COMPRESSED2 => {
-                if !unpacker.unpack(frame, &mut visit)? {
-                    break Damage::Compression;
-                }
+        if matches!(frame.kind.0, kind::COMPRESSED | kind::COMPRESSED2) {
+            let unpacker = match &mut self.unpacker {
+                Some(unpacker) => unpacker,
+                none => none.insert(Unpacker::new(self.endian)?),
+            };
+            if !unpacker.unpack(frame, visit)? {
+                return Ok(Step::BadCompression);
             }
-            _ => visit(frame)?,
+        } else {
+            visit(frame)?;
         }
 
-        let trailer = trailer_size(frame, endian).unwrap_or(0);
-        if trailer > 0 && io::copy(&mut (&mut input).take(trailer), &mut io::sink())? < trailer {
-            break Damage::Truncated;
+        let trailer = trailer_size(frame, self.endian).unwrap_or(0);
+        if trailer > 0 && io::copy(&mut input.take(trailer), &mut io::sink())? < trailer {
+            return Ok(Step::Truncated);
         }
-        offset += (HEADER_SIZE + size) as u64 + trailer;
-    };
-
-    warnings.add(match damage {
-        Damage::Truncated => format!("the record at offset {offset} is truncated"),
-        Damage::Junk => format!("ignored everything from offset {offset}: junk, not a record"),
-        Damage::Compression => {
-            format!("ignored everything from offset {offset}: damaged compressed data")
-        }
-    });
-    Ok(())
+        self.offset += (HEADER_SIZE + size) as u64 + trailer;
+        Ok(Step::Record)
+    }
 }
 
-enum Damage {
+enum Step {
+    Record,
+    End,
     Truncated,
     Junk,
-    Compression,
+    BadCompression,
 }
 
 /// Replaces `bytes` with the next `len` bytes, or as many as there are. It grows only as they come.

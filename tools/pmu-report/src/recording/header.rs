@@ -4,15 +4,20 @@
 //!
 //! A file keeps this in sections, and a pipe in records.
 
+use std::collections::BTreeMap;
+
+use anyhow::{ensure, Result};
 use linux_perf_event_reader::constants::PERF_RECORD_MISC_BUILD_ID_SIZE;
 use linux_perf_event_reader::Endianness;
 use rustc_hash::FxHashMap;
 
 use super::numbers::{feature, kind};
-use super::{Event, Fields};
+use super::{Event, Fields, Gaps};
 
 const EVENT_UPDATE_NAME: u64 = 2;
 const BUILD_ID_MAX: usize = 20;
+/// A recording can declare events without end, and each costs memory.
+const EVENT_LIMIT: usize = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Arch {
@@ -35,13 +40,18 @@ pub(crate) struct Header {
     pub(crate) cpuid: Option<String>,
     pub(crate) cpus_online: Option<u32>,
     pub(crate) build_ids: FxHashMap<String, Vec<u8>>,
+    /// The module that served a PMU, by the PMU's name, where it was one of this project's.
+    pub(crate) drivers: BTreeMap<String, String>,
+    pub(crate) gaps: Gaps,
+    /// Whether the samples are in files of their own.
+    pub(super) is_split: bool,
     pmu_names: FxHashMap<u32, String>,
     event_by_id: FxHashMap<u64, usize>,
 }
 
 impl Header {
     /// The features that [`Header::add_feature`] understands.
-    pub(super) const FEATURES: [u64; 11] = [
+    pub(super) const FEATURES: [u64; 13] = [
         feature::BUILD_ID,
         feature::HOSTNAME,
         feature::OSRELEASE,
@@ -52,6 +62,8 @@ impl Header {
         feature::CPUID,
         feature::EVENT_DESC,
         feature::PMU_MAPPINGS,
+        feature::CPU_PMU_CAPS,
+        feature::PMU_CAPS,
         feature::SIMPLEPERF_META_INFO,
     ];
 
@@ -67,6 +79,9 @@ impl Header {
             cpuid: None,
             cpus_online: None,
             build_ids: FxHashMap::default(),
+            drivers: BTreeMap::new(),
+            gaps: Gaps::default(),
+            is_split: false,
             pmu_names: FxHashMap::default(),
             event_by_id: FxHashMap::default(),
         }
@@ -104,6 +119,14 @@ impl Header {
         Some(())
     }
 
+    pub(super) fn check_event_limit(&self) -> Result<()> {
+        ensure!(
+            self.events.len() <= EVENT_LIMIT,
+            "the recording is over the limit of {EVENT_LIMIT} events"
+        );
+        Ok(())
+    }
+
     /// Gives `None` if the feature is malformed.
     pub(super) fn add_feature(&mut self, feature: u64, mut data: Fields) -> Option<()> {
         match feature {
@@ -128,6 +151,16 @@ impl Header {
                 while !data.rest().is_empty() {
                     let (_type, misc, size) = (data.u32()?, data.u16()?, data.u16()?);
                     self.add_build_id(misc, data.take(size.checked_sub(8)?.into())?)?;
+                }
+            }
+            feature::CPU_PMU_CAPS => {
+                self.drivers
+                    .extend(driver_among_caps(&mut data)?.map(|driver| ("cpu".into(), driver)));
+            }
+            feature::PMU_CAPS => {
+                for _ in 0..data.u32()? {
+                    let (driver, pmu) = (driver_among_caps(&mut data)?, data.string()?);
+                    self.drivers.extend(driver.map(|driver| (pmu, driver)));
                 }
             }
             feature::EVENT_DESC => self.add_event_names(data)?,
@@ -205,4 +238,15 @@ impl Header {
             event.name = line.split(',').next().unwrap_or(line).to_owned();
         }
     }
+}
+
+/// Reads the capabilities of one PMU. The outer `None` means that they are malformed.
+fn driver_among_caps(data: &mut Fields) -> Option<Option<String>> {
+    let mut driver = None;
+    for _ in 0..data.u32()? {
+        if let ("driver", value) = (data.string()?.as_str(), data.string()?) {
+            driver = Some(value);
+        }
+    }
+    Some(driver)
 }

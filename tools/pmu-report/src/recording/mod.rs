@@ -5,141 +5,81 @@
 //! `linux-perf-event-reader` supplies the record layouts. Its companion for files is not used: it
 //! refuses a truncated file, and depends on a crate whose licence does not suit GPL-2.0.
 
+mod counters;
 mod event;
 mod fields;
 mod frames;
+mod gaps;
 mod header;
 mod numbers;
+mod open;
 mod order;
-mod record;
 mod sample;
 mod sections;
 
-use std::io::{self, BufReader, Read, Seek, Write};
-
-use anyhow::{bail, ensure, Context, Result};
-use linux_perf_event_reader::Endianness;
-use linux_perf_event_reader::RecordType;
+use anyhow::{ensure, Result};
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
+use linux_perf_event_reader::{EventRecord, RecordParseInfo, RecordType};
 
 use crate::output::Warnings;
+use counters::Counters;
 pub(crate) use event::Event;
 pub(crate) use fields::Fields;
-use frames::Frame;
+use frames::{Frame, Frames};
+use gaps::Gaps;
 pub(crate) use header::{Arch, Header};
 use numbers::kind;
 use order::TimeOrder;
-pub(crate) use record::{Loss, Record};
 pub(crate) use sample::{Registers, Sample};
 
-const PIPE_HEADER_SIZE: u64 = 16;
-/// A pipe can declare events without end, and each costs memory.
-const EVENT_LIMIT: usize = 1 << 16;
+const MMAP2_BUILD_ID_LEN_OFFSET: usize = 32;
+/// How many records to take from one file of a directory before turning to the next.
+const RECORDS_A_TURN: usize = 256;
 
 /// A recording whose records are still to be read.
 pub struct Recording {
     header: Header,
-    data: Box<dyn Read>,
-    data_offset: u64,
+    main: Frames,
+    /// The files of `perf record --threads`, one for each buffer.
+    parts: Vec<Frames>,
 }
 
-/// The start that both modes share.
-struct Preamble {
-    bytes: Vec<u8>,
-    endian: Endianness,
-    is_pipe: bool,
-}
-
-impl Preamble {
-    fn read(input: &mut impl Read) -> Result<Self> {
-        let mut bytes = Vec::new();
-        input.take(PIPE_HEADER_SIZE).read_to_end(&mut bytes)?;
-        ensure!(!bytes.is_empty(), "not a perf.data file: it is empty");
-        let endian = match bytes.first_chunk() {
-            Some(b"PERFILE2") => Endianness::LittleEndian,
-            Some(b"2ELIFREP") => Endianness::BigEndian,
-            Some(b"PERFFILE") => bail!("version 1 of the perf.data format is not supported"),
-            _ => bail!("not a perf.data file: it does not start with PERFILE2"),
-        };
-        let is_pipe = match Fields::new(&bytes[8..], endian).u64() {
-            Some(PIPE_HEADER_SIZE) => true,
-            Some(sections::FILE_HEADER_SIZE..) => false,
-            Some(size) => bail!("not a perf.data file: its header claims to be {size} bytes"),
-            None => bail!("the file header is incomplete"),
-        };
-        Ok(Self {
-            bytes,
-            endian,
-            is_pipe,
-        })
-    }
+/// The records that the commands care about.
+pub(crate) enum Record<'a> {
+    Sample(&'a Sample<'a>),
+    /// A mapping, a new name, a fork or an exit.
+    Task {
+        record: Box<EventRecord<'a>>,
+        misc: u16,
+    },
+    AuxtraceInfo(Fields<'a>),
 }
 
 impl Recording {
-    /// Opens a recording of either mode.
-    pub fn from_file(mut file: impl Read + Seek + 'static, warnings: &Warnings) -> Result<Self> {
-        let preamble = Preamble::read(&mut file)?;
-        if preamble.is_pipe {
-            return Ok(Self::from_pipe(file, preamble.endian));
-        }
-        let mut header = Header::new(preamble.endian);
-        let (data_offset, size) = sections::read(&mut file, &mut header, warnings)?;
-        Ok(Self {
-            header,
-            data: Box::new(file.take(size)),
-            data_offset,
-        })
-    }
-
-    /// Opens input that cannot seek. File mode needs to, so it goes through a temporary file.
-    pub fn from_stream(mut stream: impl Read + 'static, warnings: &Warnings) -> Result<Self> {
-        let preamble = Preamble::read(&mut stream)?;
-        if preamble.is_pipe {
-            return Ok(Self::from_pipe(stream, preamble.endian));
-        }
-        let copy = tempfile::tempfile().and_then(|mut copy| {
-            copy.write_all(&preamble.bytes)?;
-            io::copy(&mut stream, &mut copy)?;
-            copy.rewind()?;
-            Ok(copy)
-        });
-        let copy = copy.context("cannot copy the input to a temporary file")?;
-        Self::from_file(copy, warnings)
-    }
-
-    fn from_pipe(data: impl Read + 'static, endian: Endianness) -> Self {
-        Self {
-            header: Header::new(endian),
-            data: Box::new(data),
-            data_offset: PIPE_HEADER_SIZE,
-        }
-    }
-
     /// Shows `visit` each record in order of time, and returns the complete header.
     pub(crate) fn read(
-        self,
+        mut self,
         warnings: &Warnings,
         visit: impl FnMut(&Header, Record) -> Result<()>,
     ) -> Result<Header> {
-        let endian = self.header.endian;
-        let data = BufReader::with_capacity(256 << 10, self.data);
+        if self.header.is_split && self.parts.is_empty() {
+            warnings.add(
+                "the samples of `perf record --threads` are in the data.N files beside this one, \
+                 and none was found; name their directory",
+            );
+        }
         let mut order = TimeOrder::default();
         let mut reader = Reader {
             header: self.header,
             visit,
+            counters: Counters::default(),
+            last_time: 0,
             malformed: 0,
             orphans: 0,
         };
 
-        frames::for_each(
-            data,
-            self.data_offset,
-            endian,
-            warnings,
-            |frame| match frame.kind.0 {
-                kind::FIRST.. => reader.accept_from_perf(frame, &mut order),
-                _ => reader.accept_from_kernel(frame, &mut order),
-            },
-        )?;
+        while (self.main).step(warnings, |frame| reader.accept(frame, &mut order))? {}
+        reader.merge(self.parts, &mut order, warnings)?;
         order.release(u64::MAX, |event, frame| reader.deliver(event, frame))?;
 
         ensure!(
@@ -158,6 +98,7 @@ impl Recording {
         if order.overtaken {
             warnings.add("the records are too far out of order; some samples may be unresolved");
         }
+        reader.header.gaps.warn(warnings);
         Ok(reader.header)
     }
 }
@@ -165,24 +106,54 @@ impl Recording {
 struct Reader<V> {
     header: Header,
     visit: V,
+    counters: Counters,
+    /// The time of the record that was last held back.
+    last_time: u64,
     malformed: u64,
     orphans: u64,
 }
 
 impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
-    fn accept_from_perf(&mut self, frame: Frame, order: &mut TimeOrder) -> Result<()> {
+    /// Each part is in order of time, so nothing can come before the one that lags most.
+    fn merge(
+        &mut self,
+        parts: Vec<Frames>,
+        order: &mut TimeOrder,
+        warnings: &Warnings,
+    ) -> Result<()> {
+        let mut parts: Vec<_> = parts.into_iter().map(|part| (0, part)).collect();
+        let mut turns = 0;
+        while let Some(index) = (0..parts.len()).min_by_key(|&index| parts[index].0) {
+            turns += 1;
+            self.last_time = parts[index].0;
+            if turns % parts.len() == 0 {
+                order.release(self.last_time, |event, frame| self.deliver(event, frame))?;
+            }
+
+            let mut more = true;
+            for _ in 0..RECORDS_A_TURN {
+                more =
+                    more && (parts[index].1).step(warnings, |frame| self.accept(frame, order))?;
+            }
+            parts[index].0 = self.last_time;
+            if !more {
+                parts.remove(index);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn accept(&mut self, frame: Frame, order: &mut TimeOrder) -> Result<()> {
         let body = Fields::new(frame.body, self.header.endian);
         match frame.kind.0 {
+            ..kind::FIRST => self.accept_from_kernel(frame, order),
             kind::FINISHED_ROUND => order.finish_round(|event, frame| self.deliver(event, frame)),
             kind::AUXTRACE_INFO => (self.visit)(&self.header, Record::AuxtraceInfo(body)),
             kind => {
                 let added = self.header.add_record(kind, frame.misc, body);
                 self.malformed += u64::from(added.is_none());
-                ensure!(
-                    self.header.events.len() <= EVENT_LIMIT,
-                    "the recording is over the limit of {EVENT_LIMIT} events"
-                );
-                Ok(())
+                self.header.check_event_limit()
             }
         }
     }
@@ -201,30 +172,50 @@ impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
         let layout = &events[event].layout;
         match frame.with_layout(layout).timestamp() {
             // If only samples have a time, holding them back would let later mappings overtake them.
-            Some(time @ 1..) if layout.nonsample_record_time_offset_from_end.is_some() => order
-                .push(time, event, frame, |event, frame| {
+            Some(time @ 1..) if layout.nonsample_record_time_offset_from_end.is_some() => {
+                self.last_time = time;
+                order.push(time, event, frame, |event, frame| {
                     self.deliver(event, frame)
-                }),
+                })
+            }
             _ => self.deliver(event, frame),
         }
     }
 
     fn deliver(&mut self, event: usize, frame: Frame) -> Result<()> {
-        let layout = &self.header.events[event].layout;
-        let sample;
-        let record = if frame.kind == RecordType::SAMPLE {
-            let body = Fields::new(frame.body, layout.endian);
-            sample = Sample::parse(event, layout, frame.misc, body);
-            sample.as_ref().map(Record::Sample)
-        } else {
-            Record::parse(layout, frame)
-        };
-        match record {
-            Some(record) => (self.visit)(&self.header, record),
-            None => {
-                self.malformed += 1;
-                Ok(())
+        let header = &mut self.header;
+        let layout = &header.events[event].layout;
+        match frame.kind {
+            RecordType::SAMPLE => {
+                let body = Fields::new(frame.body, layout.endian);
+                let mut visit = |sample: &Sample| (self.visit)(header, Record::Sample(sample));
+                match &Sample::parse(event, layout, frame.misc, body) {
+                    Some(sample) if sample.readings.is_none() => visit(sample)?,
+                    Some(sample) => self.counters.expand(header, sample, visit)?,
+                    None => self.malformed += 1,
+                }
             }
+            RecordType::MMAP
+            | RecordType::MMAP2
+            | RecordType::COMM
+            | RecordType::FORK
+            | RecordType::EXIT => match parse_task(layout, frame) {
+                Some(record) => (self.visit)(header, record)?,
+                None => self.malformed += 1,
+            },
+            _ => self.malformed += u64::from(header.gaps.add(layout, frame).is_none()),
         }
+        Ok(())
     }
+}
+
+fn parse_task<'a>(layout: &RecordParseInfo, frame: Frame<'a>) -> Option<Record<'a>> {
+    let Frame { kind, misc, body } = frame;
+    // The reader crate would panic on this.
+    let has_build_id = kind == RecordType::MMAP2 && misc & PERF_RECORD_MISC_MMAP_BUILD_ID != 0;
+    if has_build_id && *body.get(MMAP2_BUILD_ID_LEN_OFFSET)? > 20 {
+        return None;
+    }
+    let record = Box::new(frame.with_layout(layout).parse().ok()?);
+    Some(Record::Task { record, misc })
 }

@@ -9,12 +9,13 @@ use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, ReadFormat, RecordParseInfo, SampleFormat as Has,
 };
 
-use super::Fields;
+use super::{Fields, Header};
 
 pub(super) const FORMAT_LOST: ReadFormat = ReadFormat::from_bits_retain(1 << 4);
 const BRANCH_COUNTERS: BranchSampleFormat = BranchSampleFormat::from_bits_retain(1 << 19);
 const REGS_ABI_SIMD: u64 = 1 << 2;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Sample<'a> {
     /// An index into the header's events.
     pub(crate) event: usize,
@@ -26,6 +27,10 @@ pub(crate) struct Sample<'a> {
     pub(crate) addr: Option<u64>,
     pub(crate) cpu: Option<u32>,
     pub(crate) period: Option<u64>,
+    /// The running value of the event's counter.
+    pub(crate) counter: Option<u64>,
+    /// The counters that the sample read, in the event's `read_format`.
+    pub(super) readings: Option<Fields<'a>>,
     pub(crate) raw: Option<Fields<'a>>,
     pub(crate) regs_user: Option<Registers<'a>>,
     pub(crate) weight: Option<u64>,
@@ -67,6 +72,12 @@ impl<'a> Registers<'a> {
 }
 
 impl<'a> Sample<'a> {
+    /// How many of its event's cycles or ops the sample stands for, or 0 if that is not known.
+    pub(crate) fn stands_for(&self, header: &Header) -> u64 {
+        let fixed = || header.events[self.event].fixed_period;
+        self.period.or_else(fixed).unwrap_or(0)
+    }
+
     /// Gives `None` if the record is shorter than its event's layout.
     #[inline]
     pub(super) fn parse(
@@ -95,7 +106,7 @@ impl<'a> Sample<'a> {
         field!(Has::STREAM_ID, body.u64());
         let cpu = field!(Has::CPU, body.take_words(1)?.u32());
         let period = field!(Has::PERIOD, body.u64());
-        field!(Has::READ, take_counts(&mut body, layout.read_format));
+        let readings = field!(Has::READ, take_readings(&mut body, layout.read_format));
         field!(Has::CALLCHAIN, body.u64().and_then(|n| body.take_words(n)));
         let raw = field!(Has::RAW, body.u32().and_then(|n| body.take(n.into())));
         field!(
@@ -129,6 +140,8 @@ impl<'a> Sample<'a> {
             addr,
             cpu,
             period,
+            counter: None,
+            readings,
             raw,
             regs_user: regs_user.flatten(),
             weight,
@@ -138,16 +151,16 @@ impl<'a> Sample<'a> {
     }
 }
 
-fn take_counts<'a>(body: &mut Fields<'a>, format: ReadFormat) -> Option<Fields<'a>> {
+fn take_readings<'a>(body: &mut Fields<'a>, format: ReadFormat) -> Option<Fields<'a>> {
     let words = |fields: ReadFormat| u64::from((format.bits() & fields.bits()).count_ones());
-    let counters = match format.contains(ReadFormat::GROUP) {
-        true => body.u64()?,
-        false => 1,
-    };
-    body.take_words(words(
-        ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING,
-    ))?;
-    body.take_words(counters.checked_mul(1 + words(ReadFormat::ID | FORMAT_LOST))?)
+    let times = words(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
+    let words_each = 1 + words(ReadFormat::ID | FORMAT_LOST);
+    if !format.contains(ReadFormat::GROUP) {
+        return body.take_words(words_each + times);
+    }
+    let counters = body.u64()?;
+    body.take_words(times)?;
+    body.take_words(counters.checked_mul(words_each)?)
 }
 
 fn take_branches<'a>(body: &mut Fields<'a>, format: BranchSampleFormat) -> Option<Fields<'a>> {

@@ -91,10 +91,10 @@ struct SectionReader<'a, F> {
 /// Fills `header` and seeks to the first record. Returns its offset and the size of the data.
 pub(super) fn read(
     file: &mut (impl Read + Seek),
+    len: u64,
     header: &mut Header,
     warnings: &Warnings,
 ) -> Result<(u64, u64)> {
-    let len = file.seek(SeekFrom::End(0))?;
     let endian = header.endian;
     let mut reader = SectionReader { file, len, endian };
 
@@ -108,9 +108,7 @@ pub(super) fn read(
     reader
         .read_events(&layout, header)
         .context("cannot read the list of events")?;
-    if layout.features.has(feature::DIR_FORMAT) {
-        warnings.add("if this comes from `perf record --threads`, its data.N files are not read");
-    }
+    header.is_split = layout.features.has(feature::DIR_FORMAT);
 
     let mut data = layout.data;
     ensure!(data.offset <= len, "the file ends before its first record");
@@ -178,6 +176,7 @@ impl<F: Read + Seek> SectionReader<'_, F> {
             header
                 .add_event(attr.rest(), Fields::new(&ids, self.endian))
                 .context("an attribute is too short")?;
+            header.check_event_limit()?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod ibs;
 mod output;
 mod properties;
 mod real_recordings;
+mod recordings;
 mod samples;
 #[path = "../support/mod.rs"]
 mod support;

@@ -41,6 +41,8 @@ fn sample_counts() {
         // The last four bytes of `weight-struct` belong to no section.
         if name.contains("trailing-text") || name == "weight-struct" {
             summary.warns("junk");
+        } else if lost > 0 {
+            summary.warns("records lost");
         } else {
             assert_eq!(summary.stderr, "", "{name}");
         }

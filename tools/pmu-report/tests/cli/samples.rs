@@ -111,7 +111,7 @@ fn summary_counts_each_loss_once() {
     writer.time = 0;
     writer.sideband(13, 0, |b| b.u64(32)); // perf's closing count of full buffers
 
-    let summary = report(&writer.file(), &["summary"]);
+    let summary = run(&writer.file(), &["summary", "--format", "json"]).json();
     let expected = json!({ "samples": 1, "lost": 36, "throttled": 2, "unthrottled": 1 });
     assert_fields(&summary, expected);
     assert_fields(

@@ -3,6 +3,7 @@
 //! Runs a command without starting a process, for the property tests and the fuzzer.
 
 use std::io::Cursor;
+use std::path::Path;
 
 use clap::Parser;
 use pmu_report::commands::Cli;
@@ -36,9 +37,9 @@ pub fn all_commands() -> Vec<Cli> {
 /// Gives the output and the warnings, or `None` for an error. The output must be safe to show.
 pub fn run(cli: &Cli, recording: &[u8]) -> Option<(String, Vec<String>)> {
     let warnings = Warnings::default();
-    let recording = Recording::from_file(Cursor::new(recording.to_vec()), &warnings).ok()?;
+    let open = |_: &Path| Recording::from_file(Cursor::new(recording.to_vec()), &warnings);
     let mut out = Vec::new();
-    let result = cli.command.run(recording, &mut out, &warnings);
+    let result = cli.command.run(&open, &mut out, &warnings);
 
     let text = String::from_utf8(out).unwrap();
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'));

@@ -4,7 +4,7 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
@@ -20,16 +20,26 @@ pub fn program(args: &[&str]) -> Command {
     command
 }
 
-fn outcome(output: std::process::Output) -> Outcome {
-    Outcome {
-        code: output.status.code(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
+/// What another program prints. It must succeed.
+#[track_caller]
+pub fn tool(command: &mut Command) -> String {
+    let output = command.output();
+    let outcome = Outcome::from(output.unwrap_or_else(|error| panic!("{command:?}: {error}")));
+    outcome.text().into()
+}
+
+impl From<Output> for Outcome {
+    fn from(output: Output) -> Self {
+        Self {
+            code: output.status.code(),
+            stdout: String::from_utf8(output.stdout).unwrap(),
+            stderr: String::from_utf8(output.stderr).unwrap(),
+        }
     }
 }
 
 pub fn run_on(file: &Path, args: &[&str]) -> Outcome {
-    outcome(program(args).arg(file).output().unwrap())
+    program(args).arg(file).output().unwrap().into()
 }
 
 pub fn run(recording: &[u8], args: &[&str]) -> Outcome {
@@ -46,7 +56,7 @@ pub fn run_piped(recording: &[u8], args: &[&str]) -> Outcome {
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(recording));
-        outcome(child.wait_with_output().unwrap())
+        child.wait_with_output().unwrap().into()
     })
 }
 

@@ -6,8 +6,11 @@ use std::collections::BTreeMap;
 
 use super::Bytes;
 
+pub const SAMPLE_ADDR: u64 = 1 << 3;
 pub const SAMPLE_READ: u64 = 1 << 4;
 pub const SAMPLE_CALLCHAIN: u64 = 1 << 5;
+pub const SAMPLE_CPU: u64 = 1 << 7;
+pub const SAMPLE_PERIOD: u64 = 1 << 8;
 pub const SAMPLE_RAW: u64 = 1 << 10;
 pub const SAMPLE_BRANCH_STACK: u64 = 1 << 11;
 pub const SAMPLE_REGS_USER: u64 = 1 << 12;
@@ -25,6 +28,8 @@ pub const TYPE_IBS_OP: u32 = 11;
 
 pub const FEATURE_OSRELEASE: u64 = 4;
 pub const FEATURE_CPUID: u64 = 9;
+pub const FEATURE_DIR_FORMAT: u64 = 24;
+pub const FEATURE_CPU_PMU_CAPS: u64 = 28;
 pub const FEATURE_PMU_CAPS: u64 = 31;
 
 pub const KERNEL: u16 = 1;
@@ -79,7 +84,7 @@ pub struct Writer {
     pub time: u64,
 }
 
-fn id_of(event: usize) -> u64 {
+pub fn id_of(event: usize) -> u64 {
     100 + event as u64
 }
 
