@@ -1,34 +1,47 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Times `pmu-report ibs` and `perf report` side by side on constructed recordings.
+//! Times `pmu-report` and perf side by side, on constructed recordings of a compiled program.
 //!
-//! `cargo bench` runs it. It needs GNU time, 1.2 GB of temporary space, and perf on the `PATH` or
-//! as `$PERF`.
+//! `cargo bench` runs it. It needs gcc, binutils, GNU time, 1.2 GB of temporary space, and perf on
+//! the `PATH` or as `$PERF`.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
 
 use std::fs::{self, File};
-use std::io::{Seek, Write};
-use std::path::Path;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::process::{Command, Stdio};
 
 use fastrand::Rng;
 use support::amd::{OP_CTL, ZEN4};
-use support::elf::{self, FUNCTION_SIZE, TEXT_OFFSET};
+use support::compiled::{Compiled, BASE};
 
-const FUNCTIONS: u64 = 2000;
+const FUNCTIONS: usize = 2000;
 const PROCESSES: u32 = 8;
 const CPUS: u64 = 8;
 /// What half of perf's default buffer holds.
 const SAMPLES_PER_BUFFER: u64 = 2500;
-const TEXT: u64 = 0x40_1000;
 const RUNS: usize = 3;
 
+/// Functions of ten lines each.
+fn compile() -> Compiled {
+    let body: String = (0..8)
+        .map(|n| format!("cells[{n}] += cells[n + {n}];\n"))
+        .collect();
+    let functions = (0..FUNCTIONS).map(|n| format!("void function_{n}(int n) {{\n{body}}}\n"));
+    let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
+    let start = "volatile int cells[99];\nint main(void) {}\n".to_owned();
+    fs::write(
+        &source,
+        functions.fold(start, |text, function| text + &function),
+    )
+    .unwrap();
+    Compiled::new("gcc -O1 -g", source.path().to_str().unwrap())
+}
+
 /// An op of a profile with a few hot functions and a long tail.
-fn random_op(rng: &mut Rng) -> [u64; 9] {
-    let function = (rng.f64().powi(4) * FUNCTIONS as f64) as u64;
-    let ip = TEXT + function * FUNCTION_SIZE + rng.u64(..FUNCTION_SIZE);
+fn random_op(rng: &mut Rng, instructions: &[u64]) -> [u64; 9] {
+    let ip = instructions[(rng.f64().powi(4) * instructions.len() as f64) as usize];
     let (data, data3) = match rng.u8(..100) {
         0..4 => (0, 0x16_0081 | rng.u64(100..1000) << 32), // load from memory
         4..10 => (0, 0x6_0081 | rng.u64(10..40) << 32),    // load from L2
@@ -37,17 +50,30 @@ fn random_op(rng: &mut Rng) -> [u64; 9] {
         50..70 => (1 << 37 | rng.u64(..2) << 36, 0),       // branch
         _ => (0, 0),
     };
-    [OP_CTL, ip, data, 3, data3, rng.u64(..), rng.u64(..), ip, 0]
+    [
+        OP_CTL,
+        ip,
+        data,
+        3,
+        data3,
+        rng.u64(..1 << 47),
+        rng.u64(..1 << 40),
+        ip,
+        0,
+    ]
 }
 
-fn write_recording(path: &Path, samples: u64) {
+fn write_recording(app: &Compiled, samples: u64) {
+    let instructions = app.instructions("-j .text").into_iter();
+    let ours = instructions.filter(|(_, function)| function.starts_with("function_"));
+    let instructions: Vec<_> = ours.map(|(address, _)| BASE + address).collect();
+
     let mut rng = Rng::with_seed(1);
     let mut writer = ZEN4.writer();
-    writer.comm("app");
-    writer.mmap(TEXT, FUNCTIONS * FUNCTION_SIZE, TEXT_OFFSET, "/app", &[]);
+    app.map(&mut writer, "/app");
     (0..PROCESSES).for_each(|child| writer.fork(100 + child));
 
-    let mut file = File::create(path).unwrap();
+    let mut file = File::create(app.dir.path().join("perf.data")).unwrap();
     file.write_all(&writer.file_frame(0).0).unwrap();
     let mut data_size = 0;
     for _ in 0..samples / (CPUS * SAMPLES_PER_BUFFER) {
@@ -57,7 +83,7 @@ fn write_recording(path: &Path, samples: u64) {
             for index in 0..SAMPLES_PER_BUFFER {
                 writer.time = start + index * CPUS + cpu;
                 writer.pid = 100 + rng.u32(..PROCESSES);
-                ZEN4.op(&mut writer, random_op(&mut rng));
+                ZEN4.op(&mut writer, random_op(&mut rng, &instructions));
             }
         }
         writer.finish_round();
@@ -72,51 +98,105 @@ fn write_recording(path: &Path, samples: u64) {
     file.write_all(&head).unwrap();
 }
 
-/// Wall seconds, CPU seconds and peak resident megabytes.
-fn measure(command: &[&str], dir: &Path) -> [f64; 3] {
-    let mut time = Command::new("time");
-    time.args(["-f", "%e %U %S %M", "-o", "usage"])
-        .args(command);
-    let output = time.current_dir(dir).output().expect("GNU time is needed");
-    // A run that resolved no symbol would not have done the work.
-    let resolved = String::from_utf8_lossy(&output.stdout).contains("function_1999");
-    assert!(
-        output.status.success() && resolved,
-        "{command:?}: {output:?}"
-    );
+/// A line of `pmu-report`, or else of perf.
+fn command(app: &Compiled, wrapper: &str, line: &str) -> Command {
+    let mut command = app.command(wrapper);
+    match line.strip_prefix("perf ") {
+        Some(line) => command
+            .arg(std::env::var("PERF").unwrap_or("perf".into()))
+            .args(line.split(' ')),
+        None => command
+            .arg(env!("CARGO_BIN_EXE_pmu-report"))
+            .args(line.split(' '))
+            .arg("perf.data"),
+    };
+    command.args(["--symfs", app.root()]).stderr(Stdio::null());
+    command
+}
 
-    let usage = fs::read_to_string(dir.join("usage")).unwrap();
-    let usage: Vec<f64> = usage.split_whitespace().flat_map(str::parse).collect();
+/// A command that resolved nothing would not have done the work.
+fn check_output(app: &Compiled, line: &str, word: &str) {
+    let mut child = command(app, "env", line)
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    assert!(
+        lines.any(|line| line.unwrap().contains(word)),
+        "{line} does not show {word}"
+    );
+    drop(lines);
+    child.wait().unwrap();
+}
+
+/// Wall seconds, CPU seconds and peak resident megabytes.
+fn measure(app: &Compiled, line: &str) -> [f64; 3] {
+    let mut time = command(app, "time -f %e,%U,%S,%M -o usage", line);
+    let status = time.stdout(Stdio::null()).status();
+    assert!(status.expect("GNU time is needed").success(), "{line}");
+
+    let usage = fs::read_to_string(app.dir.path().join("usage")).unwrap();
+    let usage: Vec<f64> = usage.trim().split(',').flat_map(str::parse).collect();
     [usage[0], usage[1] + usage[2], usage[3] * 1024.0 / 1e6]
 }
 
+fn median(runs: [[f64; 3]; RUNS]) -> [f64; 3] {
+    [0, 1, 2].map(|figure| {
+        let mut values = runs.map(|run| run[figure]);
+        values.sort_by(f64::total_cmp);
+        values[RUNS / 2]
+    })
+}
+
+fn print(line: &str, [wall, cpu, rss]: [f64; 3]) {
+    println!("{line:40}  {wall:8.2}  {cpu:7.2}  {rss:13.1}");
+}
+
 fn main() {
-    let perf = std::env::var("PERF").unwrap_or("perf".into());
-    let ours = env!("CARGO_BIN_EXE_pmu-report");
-    let commands = [
-        ("pmu-report", vec![ours, "ibs", "perf.data", "--limit", "0"]),
-        ("perf", vec![&perf, "report", "--stdio", "--sort", "sym"]),
+    const BY_CACHE_LINE: &str = "ibs --by cache-line";
+    let pairs = [
+        (
+            ["ibs --limit 0", "perf report --stdio --sort sym"],
+            "function_1999",
+        ),
+        (
+            [
+                "ibs --by line --limit 0",
+                "perf report --stdio --sort srcline",
+            ],
+            ".c:20000",
+        ),
+        (["samples --format json", "perf script"], "function_1999"),
     ];
+    let app = compile();
 
-    let dir = tempfile::tempdir().unwrap();
-    let names: Vec<_> = (0..FUNCTIONS).map(|n| format!("function_{n}")).collect();
-    fs::write(dir.path().join("app"), elf::executable(false, TEXT, &names)).unwrap();
-    let symfs = ["--symfs", dir.path().to_str().unwrap()];
+    write_recording(&app, 1_000_000);
+    println!(
+        "{:40}  Wall (s)  CPU (s)  Peak RSS (MB)",
+        format!("1,000,000 samples, median of {RUNS}")
+    );
+    for (lines, word) in pairs {
+        lines.iter().for_each(|line| check_output(&app, line, word));
+        let runs = [(); RUNS].map(|()| lines.map(|line| measure(&app, line)));
+        let [ours, perf] = [0, 1].map(|side| median(runs.map(|run| run[side])));
+        print(lines[0], ours);
+        print(lines[1], perf);
+        println!(
+            "{:>40}  {:8.2}  {:7.2}",
+            "ratio",
+            ours[0] / perf[0],
+            ours[1] / perf[1]
+        );
+    }
+    print(BY_CACHE_LINE, measure(&app, BY_CACHE_LINE));
 
-    println!("Median of {RUNS} alternating runs");
-    println!("   Samples  Program     Wall (s)  CPU (s)  Peak RSS (MB)");
-    for samples in [1_000_000, 10_000_000] {
-        write_recording(&dir.path().join("perf.data"), samples);
-        let runs = [(); RUNS].map(|()| {
-            (commands.each_ref()).map(|(_, line)| measure(&[line, &symfs[..]].concat(), dir.path()))
-        });
-        for (program, (name, _)) in commands.iter().enumerate() {
-            let [wall, cpu, rss] = [0, 1, 2].map(|figure| {
-                let mut values = runs.map(|run| run[program][figure]);
-                values.sort_by(f64::total_cmp);
-                values[RUNS / 2]
-            });
-            println!("{samples:10}  {name:10}  {wall:8.2}  {cpu:7.2}  {rss:13.1}");
-        }
+    write_recording(&app, 10_000_000);
+    println!("10,000,000 samples, once");
+    for line in pairs
+        .map(|(lines, _)| lines[0])
+        .into_iter()
+        .chain([BY_CACHE_LINE])
+    {
+        print(line, measure(&app, line));
     }
 }

@@ -9,10 +9,13 @@ pub mod commands;
 mod coresight;
 mod hazard;
 mod ibs;
+mod memory;
 pub mod output;
+mod pprof;
 pub mod progress;
 pub mod recording;
 mod registers;
+mod report;
 // A link to the kernel module's decoder, which `cargo package` follows.
 mod sier;
 mod symbols;

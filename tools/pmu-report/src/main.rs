@@ -19,7 +19,7 @@ fn main() -> ExitCode {
     let warnings = Warnings::default();
     let result = run(&cli.command, &warnings);
 
-    for warning in warnings.take() {
+    for warning in warnings.messages() {
         tell("warning", &warning);
     }
     match result {

@@ -2,10 +2,8 @@
 
 //! perf's names for sampled registers, by their number in `asm/perf_regs.h`.
 
-use serde_json::{Map, Value};
-
-use crate::output::Hex;
-use crate::recording::{Arch, Registers};
+use crate::output::{Hex, Sink};
+use crate::recording::Arch;
 
 pub(crate) const POWER_SIER: u32 = 43;
 
@@ -21,7 +19,7 @@ const POWER_FROM_32: [&str; 27] = [
 const ARM_FROM_11: [&str; 5] = ["fp", "ip", "sp", "lr", "pc"];
 const ARM64_FROM_30: [&str; 3] = ["lr", "sp", "pc"];
 
-pub(crate) fn name(arch: Option<Arch>, number: u32) -> String {
+fn name(arch: Option<Arch>, number: u32) -> String {
     let n = number as usize;
     match (arch, n) {
         (Some(Arch::X86), 0..16) => X86_FROM_0[n].into(),
@@ -39,9 +37,10 @@ pub(crate) fn name(arch: Option<Arch>, number: u32) -> String {
     }
 }
 
-pub(crate) fn by_name(arch: Option<Arch>, registers: Registers) -> Map<String, Value> {
-    registers
-        .iter()
-        .map(|(number, value)| (name(arch, number), Hex(value).to_string().into()))
-        .collect()
+pub(crate) fn describe(
+    arch: Option<Arch>,
+    registers: impl Iterator<Item = (u32, u64)>,
+    sink: &mut impl Sink,
+) {
+    registers.for_each(|(number, value)| sink.put(&name(arch, number), Hex(value).into()));
 }

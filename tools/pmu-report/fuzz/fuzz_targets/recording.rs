@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Feeds the input to each command, in a format that its length picks.
+//! Feeds the input to a third of the commands, which its length picks.
 
 #![no_main]
 

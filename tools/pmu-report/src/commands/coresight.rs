@@ -19,7 +19,7 @@ pub(super) fn run(
 ) -> Result<()> {
     let metadata = find_metadata(recording, warnings)?;
     match format {
-        Format::Json => write_json(out, to_object(&metadata).into())?,
+        Format::Json => write_json(out, &metadata, warnings)?,
         Format::Csv => {
             let mut csv = Csv::new(out, ["cpu", "kind", "param", "value"])?;
             for cpu in &metadata.cpus {

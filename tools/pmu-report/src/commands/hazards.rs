@@ -7,34 +7,32 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::groups::{By, GroupOptions, Groups, Order, Report, Row};
 use super::Input;
-use crate::hazard;
-use crate::hazard::labels::{Aspect, Code, Label};
-use crate::output::{percent, printable, to_object, write_json};
-use crate::output::{Align, Csv, Format, Object, Table, Warnings};
+use crate::hazard::labels::{Aspect, Label};
+use crate::output::{percent, printable, to_object, Align, Csv, Format, Table, Warnings};
 use crate::recording::Recording;
-use crate::sier::Cpu;
-use crate::symbols::{SymbolOptions, Symbolizer};
+use crate::report::{sort_keys, By, EventRows, Kind, Report, Row, RowOptions, ScanOptions};
 
-const KIND: &str = "hazard";
+const KINDS: &[Kind] = &[Kind::Hazard];
 
 /// The options of `pmu-report hazards`.
 #[derive(Args)]
 pub struct Options {
     #[command(flatten)]
     pub(super) input: Input,
+    /// What a row stands for
+    #[arg(long, default_value = "function", value_parser = By::parser_up_to(By::Process))]
+    by: By,
+    /// Put the rows with the most of this first, or sort them by name [default: samples]
+    #[arg(long, value_name = "KEY", value_parser = sort_keys(KINDS))]
+    sort: Option<String>,
     #[command(flatten)]
-    groups: GroupOptions,
+    rows: RowOptions,
     #[command(flatten)]
-    symbols: SymbolOptions,
+    scan: ScanOptions,
 }
-
-/// How many samples had each value of each aspect.
-type Tally = FxHashMap<(Aspect, Code), u64>;
 
 pub(super) fn run(
     options: &Options,
@@ -42,127 +40,118 @@ pub(super) fn run(
     out: &mut dyn Write,
     warnings: &Warnings,
 ) -> Result<()> {
-    let (by, format) = (options.groups.by, options.input.format);
-    let mut symbols = Symbolizer::new(&options.symbols, warnings)?;
-    let mut groups = Groups::<Tally>::new(by);
-    let mut other_samples = 0u64;
-    let mut type_only = false;
-
-    let header = symbols.read(recording, warnings, |header, symbols, sample| {
-        let Some(decoded) = hazard::decode(header, sample)? else {
-            other_samples += 1;
-            return Ok(());
-        };
-        type_only |= decoded.cpu == Cpu::Power10 as u8;
-        let tally = groups.count(header, symbols, sample);
-        for aspect in Aspect::ALL {
-            if let Some(code) = aspect.code(&decoded.hazard) {
-                *tally.entry((aspect, code)).or_default() += 1;
-            }
-        }
-        Ok(())
-    })?;
-    if groups.is_empty() {
-        return Err(hazard::why_absent(&header));
-    }
-    let limit = options.groups.limit(format);
-    let reports = groups.into_reports(&header, &symbols, Order::Samples, limit);
+    let format = options.input.format;
+    let mut report = Report::collect(recording, KINDS, options.by, &options.scan, warnings)?;
+    let ranking = report.rank(options.sort.as_deref(), &options.rows, format);
 
     match format {
         Format::Json => {
-            let events: Vec<_> = reports.into_iter().map(to_json).collect();
-            let report = json!({ "by": by, "events": events, "other_samples": other_samples });
-            write_json(out, report)?;
+            report.write_json(out, |event, row| report.describe(event, row), warnings)?
         }
-        Format::Csv => write_csv(out, &reports, by)?,
+        Format::Csv => write_csv(out, &report)?,
         Format::Table => {
-            for report in &reports {
-                report.write_framed(out, KIND, |out| {
-                    (report.rows.iter()).try_for_each(|row| write_block(out, row, by))
-                })?;
+            let main_cause =
+                |row: &Row| causes(row).first().map_or("", |cause| cause.1.words).into();
+            for event in &report.events {
+                report.write_table(out, event, &ranking, ("Main cause", main_cause))?;
+                for row in &event.rows {
+                    write_details(out, &report, row)?;
+                }
+                write_cures(out, event)?;
             }
-            if type_only {
-                writeln!(
-                    out,
-                    "On POWER10 and later, only the instruction type is known."
-                )?;
-            }
-            if other_samples > 0 {
-                writeln!(out, "Samples without hazard data: {other_samples}")?;
-            }
+            report.write_other_samples(out, "hazard")?;
         }
     }
     Ok(())
 }
 
-/// The values that `aspect` took, most frequent first.
-fn values(tally: &Tally, aspect: Aspect) -> impl Iterator<Item = (Label, u64)> {
-    let mut counts: Vec<_> = (tally.iter())
-        .filter(|((of, _), _)| *of == aspect)
-        .map(|(&(_, code), &count)| (Reverse(count), code))
-        .collect();
-    counts.sort_unstable();
-    (counts.into_iter()).map(move |(Reverse(count), code)| (aspect.label(code), count))
+fn values(row: &Row) -> impl Iterator<Item = (Aspect, Label, u64)> + '_ {
+    let of = |aspect| {
+        row.tally
+            .values(aspect)
+            .map(move |(label, count)| (aspect, label, count))
+    };
+    Aspect::ALL.into_iter().flat_map(of)
 }
 
-fn to_json(mut report: Report<Tally>) -> serde_json::Value {
-    for row in &mut report.rows {
-        for aspect in Aspect::ALL {
-            let counts = values(&row.tally, aspect).map(|(label, n)| (label.name, n.into()));
-            row.fields
-                .insert(aspect.name().into(), counts.collect::<Object>().into());
-        }
-    }
-    report.to_json(KIND)
+/// The values that cost time, most frequent first.
+fn causes(row: &Row) -> Vec<(Aspect, Label, u64)> {
+    let mut causes: Vec<_> = values(row).filter(|value| value.1.cure.is_some()).collect();
+    causes.sort_by_key(|cause| Reverse(cause.2));
+    causes
 }
 
-fn write_csv(out: &mut dyn Write, reports: &[Report<Tally>], by: By) -> io::Result<()> {
+fn write_csv(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     let figures = ["samples", "percent", "aspect", "value", "count", "meaning"];
-    let mut csv = Csv::new(out, [&["event"], by.keys(), &figures].concat())?;
-    for report in reports {
-        for row in &report.rows {
-            let mut line = row.fields.clone();
-            line.insert("event".into(), report.event().into());
-            if row.tally.is_empty() {
+    let more = ["cure", "period", "period_percent"];
+    let mut csv = Csv::new(
+        out,
+        [&["event"], report.by.keys(), &figures, &more].concat(),
+    )?;
+    for event in &report.events {
+        for row in &event.rows {
+            let mut line = report.csv_line(event, row);
+            if values(row).next().is_none() {
                 csv.write(&line)?;
             }
-            for aspect in Aspect::ALL {
-                for (label, count) in values(&row.tally, aspect) {
-                    line.extend(to_object(json!({
-                        "aspect": aspect.name(),
-                        "value": label.name,
-                        "count": count,
-                        "meaning": label.words,
-                    })));
-                    csv.write(&line)?;
-                }
+            for (aspect, label, count) in values(row) {
+                line.extend(to_object(json!({
+                    "aspect": aspect.name(),
+                    "value": label.name,
+                    "count": count,
+                    "meaning": label.words,
+                    "cure": label.cure,
+                })));
+                csv.write(&line)?;
             }
         }
     }
     csv.finish()
 }
 
-fn write_block(out: &mut dyn Write, row: &Row<Tally>, by: By) -> io::Result<()> {
-    let share = row.fields["percent"].as_f64().unwrap_or_default();
-    let title = by.title(&row.fields);
-    writeln!(
-        out,
-        "{}: {} samples, {share:.1}%",
-        printable(&title),
-        row.samples
-    )?;
+fn write_details(out: &mut dyn Write, report: &Report, row: &Row) -> io::Result<()> {
+    let title = report.by.title(&report.by.describe(row, &report.symbols));
+    writeln!(out, "{}", printable(&title))?;
+
+    let mut entries: Vec<_> = values(row).collect();
+    let is_harmless = |aspect, label: &Label| aspect != Aspect::Instruction && label.cure.is_none();
+    entries.sort_by_key(|(aspect, label, _)| is_harmless(*aspect, label));
 
     let mut table = Table::new([Align::Left, Align::Left, Align::Right, Align::Left]);
-    for aspect in Aspect::ALL {
-        let mut heading = aspect.name();
-        for (label, count) in values(&row.tally, aspect) {
-            let share = percent(count, row.samples).unwrap_or_default();
-            let first_heading = format!("{:11}", std::mem::take(&mut heading));
-            table.push(["", &first_heading, &format!("{share:5.1}%"), label.words]);
-        }
+    let mut last_heading = "";
+    for (aspect, label, count) in &entries {
+        let heading = if is_harmless(*aspect, label) {
+            "harmless"
+        } else {
+            aspect.name()
+        };
+        let is_new = std::mem::replace(&mut last_heading, heading) != heading;
+        let heading = format!("{:11}", if is_new { heading } else { "" });
+        let share = percent(*count, row.tally.total.samples).unwrap_or_default();
+        table.push(["", &heading, &format!("{share:5.1}%"), label.words]);
     }
-    if row.tally.is_empty() {
+    if entries.is_empty() {
         table.push(["", "the processor described none of these instructions"]);
     }
     table.write(out)
+}
+
+fn write_cures(out: &mut dyn Write, event: &EventRows) -> io::Result<()> {
+    let mut lines = Vec::new();
+    for (_, label, _) in event.rows.iter().flat_map(causes) {
+        let line = format!("  {}: {}", label.words, label.cure.unwrap_or_default());
+        if !lines.contains(&line) {
+            lines.push(line);
+        }
+    }
+    let has_types_only = |row| values(row).all(|value| value.0 == Aspect::Instruction);
+    if !lines.is_empty() {
+        writeln!(out, "\nWhat usually helps:\n{}", lines.join("\n"))?;
+    } else if event.rows.iter().all(has_types_only) {
+        writeln!(
+            out,
+            "\nOn POWER10 and later, only the instruction type is known."
+        )?;
+    }
+    writeln!(out)
 }

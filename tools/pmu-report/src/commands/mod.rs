@@ -3,17 +3,19 @@
 //! The command line, and a module for each command.
 
 mod coresight;
-mod groups;
+mod diff;
 mod hazards;
 mod ibs;
-mod ibs_metrics;
+mod latency;
+mod pprof;
 mod samples;
 mod summary;
 
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{ensure, Context, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::output::{Format, Warnings};
@@ -22,8 +24,13 @@ use crate::recording::Recording;
 const EXAMPLES: &str = "\
 Examples:
   Which functions miss the caches, on AMD:
-    perf record -a -R -e ibs_op// -- ./workload
-    pmu-report ibs perf.data --sort l1_misses
+    perf record -a -R -d -e ibs_op// -- ./workload
+    pmu-report ibs perf.data --sort latency_total
+
+  Which lines, which variables, and which cache lines threads fight over:
+    pmu-report ibs perf.data --by line --function hot_loop
+    pmu-report ibs perf.data --by data
+    pmu-report ibs perf.data --by cache-line
 
   What holds instructions up, on POWER:
     perf record -e r401e0 --intr-regs=sier -- ./workload
@@ -50,23 +57,36 @@ pub enum Command {
     /// The machine, the events, and counts of samples, lost records and throttling
     #[command(after_help = "Example:\n  pmu-report summary perf.data --format json")]
     Summary(Input),
-    /// AMD IBS: cache, TLB, branch and latency figures by function
+    /// AMD IBS: cache, TLB, branch and latency figures by function, line or variable
     #[command(after_help = "Examples:
-  pmu-report ibs perf.data --sort l3_miss_percent
-  pmu-report ibs perf.data --by instruction --format csv")]
+  pmu-report ibs perf.data --sort latency_total
+  pmu-report ibs perf.data --by line --data table --format csv")]
     Ibs(ibs::Options),
+    /// AMD IBS: how long loads took, for each place that served them
+    #[command(after_help = "Example:\n  pmu-report latency perf.data --svg latency.svg")]
+    Latency(latency::Options),
     /// POWER: instruction types, hazards and stalls by function
     #[command(after_help = "Example:\n  pmu-report hazards perf.data --kallsyms kallsyms")]
     Hazards(hazards::Options),
     /// Every sample, with its decoded IBS data, hazard data and registers
     #[command(after_help = "Example:\n  pmu-report samples perf.data --format json | jq .ibs")]
     Samples(samples::Options),
+    /// What changed between two recordings, row by row
+    #[command(
+        after_help = "Example:\n  pmu-report diff perf.data.old perf.data --sort estimated_l3_misses"
+    )]
+    Diff(diff::Options),
+    /// Writes a profile for pprof, with call chains, lines and every figure
+    #[command(after_help = "Example:
+  pmu-report pprof perf.data -o profile.pb.gz
+  go tool pprof -sample_index=l1_misses -top profile.pb.gz")]
+    Pprof(pprof::Options),
     /// Arm CoreSight: each CPU's trace metadata
     #[command(after_help = "Example:\n  pmu-report coresight perf.data")]
     Coresight(Input),
 }
 
-/// The options of every command.
+/// The options of every command that reports on one recording.
 #[derive(Args)]
 pub struct Input {
     /// The recording, or - for standard input
@@ -76,30 +96,44 @@ pub struct Input {
     format: Format,
 }
 
-impl Command {
-    fn file(&self) -> &Path {
-        match self {
-            Self::Summary(input) | Self::Coresight(input) => &input.file,
-            Self::Ibs(options) => &options.input.file,
-            Self::Hazards(options) => &options.input.file,
-            Self::Samples(options) => &options.input.file,
-        }
-    }
+/// Gives the recording at a path that the user named.
+pub type Open<'a> = &'a dyn Fn(&Path) -> Result<Recording>;
 
-    /// Reads the recording that `open` gives for the path that the user named, and writes the report to `out`.
-    pub fn run(
-        &self,
-        open: &dyn Fn(&Path) -> Result<Recording>,
-        out: &mut dyn Write,
-        warnings: &Warnings,
-    ) -> Result<()> {
-        let recording = open(self.file())?;
+impl Command {
+    /// Writes the report to `out`.
+    pub fn run(&self, open: Open, out: &mut dyn Write, warnings: &Warnings) -> Result<()> {
         match self {
-            Self::Summary(input) => summary::run(input.format, recording, out, warnings),
-            Self::Ibs(options) => ibs::run(options, recording, out, warnings),
-            Self::Hazards(options) => hazards::run(options, recording, out, warnings),
-            Self::Samples(options) => samples::run(options, recording, out, warnings),
-            Self::Coresight(input) => coresight::run(input.format, recording, out, warnings),
+            Self::Summary(input) => summary::run(input.format, open(&input.file)?, out, warnings),
+            Self::Ibs(options) => ibs::run(options, open(&options.input.file)?, out, warnings),
+            Self::Latency(options) => {
+                latency::run(options, open(&options.input.file)?, out, warnings)
+            }
+            Self::Hazards(options) => {
+                hazards::run(options, open(&options.input.file)?, out, warnings)
+            }
+            Self::Samples(options) => {
+                samples::run(options, open(&options.input.file)?, out, warnings)
+            }
+            Self::Diff(options) => diff::run(options, open, out, warnings),
+            Self::Pprof(options) => pprof::run(options, open(&options.file)?, out, warnings),
+            Self::Coresight(input) => {
+                coresight::run(input.format, open(&input.file)?, out, warnings)
+            }
         }
     }
+}
+
+/// Writes a file that the user asked for, unless it is a recording, which would be lost.
+fn write_file(path: &Path, contents: &[u8]) -> Result<()> {
+    let mut magic = [0; 8];
+    let was_read = path.is_file()
+        && File::open(path)
+            .and_then(|mut file| file.read_exact(&mut magic))
+            .is_ok();
+    ensure!(
+        !was_read || !matches!(&magic, b"PERFILE2" | b"2ELIFREP"),
+        "{} is a recording; name another file to write",
+        path.display()
+    );
+    fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
 }

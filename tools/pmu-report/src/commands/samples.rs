@@ -2,21 +2,21 @@
 
 //! `pmu-report samples`. Rows are written as they are read, so memory stays flat.
 
-use std::borrow::Cow;
+use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
 use linux_perf_event_reader::CpuMode;
-use serde::Serialize;
-use serde_json::Value;
 
 use super::Input;
-use crate::hazard::labels::Aspect;
 use crate::ibs::{self, Fetch, Ibs, Op};
-use crate::output::{cell, to_object, write_json_line, Csv, Format, Hex, Object, Warnings};
-use crate::recording::{Header, Recording, Registers, Sample};
-use crate::symbols::{SymbolOptions, Symbolizer};
+use crate::memory::Access;
+use crate::output::{described, Columns, CsvLines, Describe, JsonLines, LineSink, Scalar, Sink};
+use crate::output::{Format, Hex, Warnings};
+use crate::recording::{Header, Recording, Registers};
+use crate::report::{scan, ScanOptions, Seen};
+use crate::symbols::{Location, Symbolizer};
 use crate::{hazard, registers};
 
 /// The options of `pmu-report samples`.
@@ -24,28 +24,53 @@ use crate::{hazard, registers};
 pub struct Options {
     #[command(flatten)]
     pub(super) input: Input,
+    /// Add the source file and line
+    #[arg(long)]
+    lines: bool,
     #[command(flatten)]
-    symbols: SymbolOptions,
+    scan: ScanOptions,
 }
 
-/// The field names are the JSON keys.
-#[derive(Default, Serialize)]
-struct Basics<'a> {
-    event: &'a str,
-    time: Option<u64>,
-    cpu: Option<u32>,
-    pid: Option<i32>,
-    tid: Option<i32>,
-    process: Option<&'a str>,
-    mode: Option<&'static str>,
-    ip: Option<Hex>,
-    function: Option<Cow<'a, str>>,
-    library: Option<&'a str>,
-    period: Option<u64>,
-    addr: Option<Hex>,
-    weight: Option<u64>,
-    data_src: Option<Hex>,
-    counter: Option<u64>,
+described! {
+    #[derive(Default)]
+    struct Basics<'a> {
+        event: &'a str,
+        time: Option<u64>,
+        cpu: Option<u32>,
+        pid: Option<i32>,
+        tid: Option<i32>,
+        process: Option<&'a str>,
+        mode: Option<&'a str>,
+        ip: Option<Hex>,
+        function: Option<&'a str>,
+        library: Option<&'a str>,
+        period: Option<u64>,
+        addr: Option<Hex>,
+        weight: Option<u64>,
+        data_src: Option<Hex>,
+        counter: Option<u64>,
+        file: Option<&'a str>,
+        line: Option<u32>,
+    }
+}
+
+described! {
+    struct Caller<'a> {
+        ip: Hex,
+        function: Option<&'a str>,
+        library: Option<&'a str>,
+        file: Option<&'a str>,
+        line: Option<u32>,
+    }
+}
+
+impl Display for Caller<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.function {
+            Some(function) => function.fmt(f),
+            None => self.ip.fmt(f),
+        }
+    }
 }
 
 pub(super) fn run(
@@ -54,67 +79,121 @@ pub(super) fn run(
     out: &mut dyn Write,
     warnings: &Warnings,
 ) -> Result<()> {
-    let mut symbols = Symbolizer::new(&options.symbols, warnings)?;
-    let mut decoder = ibs::Decoder::new(warnings);
-    let format = options.input.format;
-    // A pipe names its events as it goes, so the columns are settled at the first sample.
-    let mut unstarted = Some(out);
-    let mut sink = None;
-
-    let header = symbols.read(recording, warnings, |header, symbols, sample| {
-        if let Some(out) = unstarted.take() {
-            sink = Some(Sink::start(format, header, out)?);
-        }
-        let row = describe(header, symbols, &mut decoder, sample)?;
-        sink.as_mut().map_or(Ok(()), |sink| sink.write(row))
-    })?;
-
-    if let Some(out) = unstarted {
-        warnings.add("the recording has no samples");
-        sink = Some(Sink::start(format, &header, out)?);
+    match options.input.format {
+        Format::Json => write_all(options, recording, warnings, |_| Ok(JsonLines::new(out))),
+        Format::Csv => write_all(options, recording, warnings, |header| {
+            CsvLines::new(out, csv_columns(header))
+        }),
+        Format::Table => write_all(options, recording, warnings, |_| TableLines::new(out)),
     }
-    if let Some(Sink::Csv(csv)) = sink {
-        csv.finish()?;
-    }
-    Ok(())
 }
 
-fn describe(
-    header: &Header,
-    symbols: &Symbolizer,
-    decoder: &mut ibs::Decoder,
-    sample: &Sample,
-) -> Result<Object> {
-    let location = symbols.locate(header, sample);
-    let mut row = to_object(Basics {
+fn write_all<S: LineSink>(
+    options: &Options,
+    recording: Recording,
+    warnings: &Warnings,
+    start: impl FnOnce(&Header) -> io::Result<S>,
+) -> Result<()> {
+    let mut symbols = Symbolizer::new(&options.scan.symbols, warnings)?;
+    // A pipe names its events as it goes, so the columns are settled at the first sample.
+    let (mut start, mut sink) = (Some(start), None);
+
+    let scanned = scan(
+        recording,
+        &options.scan.filter,
+        &mut symbols,
+        warnings,
+        |seen| {
+            if let Some(start) = start.take() {
+                sink = Some(start(seen.header)?);
+            }
+            if let Some(sink) = &mut sink {
+                describe(seen, options.lines, sink);
+                sink.end_line()?;
+            }
+            Ok(())
+        },
+    );
+
+    if let (Some(start), Ok(scanned)) = (start, &scanned) {
+        sink = Some(start(&scanned.header)?);
+    }
+    // What came before an error is still written.
+    let finished = sink.map_or(Ok(()), |sink| sink.finish(warnings));
+    scanned?;
+    Ok(finished?)
+}
+
+fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
+    let Seen {
+        header,
+        symbols,
+        sample,
+        location,
+        ..
+    } = *seen;
+    let line_at = |location: Location| {
+        let line = with_lines.then(|| symbols.line(header, location)).flatten();
+        (
+            line.map(|line| line.file),
+            line.and_then(|line| line.number),
+        )
+    };
+    let (file, line) = line_at(location);
+    let basics = Basics {
         event: &header.events[sample.event].name,
         time: sample.time,
         cpu: sample.cpu,
         pid: sample.pid,
         tid: sample.tid,
-        process: symbols.process_name(sample.pid).as_deref(),
+        process: symbols.process_name(sample.pid).map(|name| &**name),
         mode: mode_name(sample.mode),
         ip: sample.ip.map(Hex),
         function: symbols.function_name(location),
         library: symbols.library_path(location),
         period: sample.period,
-        counter: sample.counter,
         addr: sample.addr.map(Hex),
         weight: sample.weight,
         data_src: sample.data_src.map(Hex),
-    });
+        counter: sample.counter,
+        file,
+        line,
+    };
+    basics.describe(sink);
 
-    let named = |registers| registers::by_name(header.arch(), registers);
-    let parts = [
-        ("ibs", decoder.decode(header, sample)?.map(to_object)),
-        ("hazard", hazard::decode(header, sample)?.map(hazard_fields)),
-        ("regs_intr", sample.regs_intr.map(named)),
-        ("regs_user", sample.regs_user.map(named)),
-    ];
-    for (key, part) in parts {
-        row.extend(part.map(|part| (key.into(), part.into())));
+    put_part(sink, "ibs", seen.ibs);
+    put_part(sink, "hazard", seen.hazard);
+    put_part(sink, "memory", seen.memory);
+    for (key, part) in [
+        ("regs_intr", sample.regs_intr),
+        ("regs_user", sample.regs_user),
+    ] {
+        if let Some(part) = part {
+            sink.group(key, |sink| {
+                registers::describe(header.arch(), part.iter(), sink)
+            });
+        }
     }
-    Ok(row)
+    if let Some(callchain) = sample.callchain {
+        let callers = callchain.calls(sample.mode).map(|call| {
+            let location = symbols.locate_code(header, sample.pid, call.mode, call.site);
+            let (file, line) = line_at(location);
+            Caller {
+                ip: Hex(call.ip),
+                function: symbols.function_name(location),
+                library: symbols.library_path(location),
+                file,
+                line,
+            }
+        });
+        sink.list("callchain", &callers.collect::<Vec<_>>());
+    }
+}
+
+fn put_part(sink: &mut impl Sink, key: &str, part: Option<&impl Describe>) {
+    if let Some(part) = part {
+        sink.group(key, |sink| part.describe(sink));
+    }
 }
 
 fn mode_name(mode: CpuMode) -> Option<&'static str> {
@@ -128,106 +207,106 @@ fn mode_name(mode: CpuMode) -> Option<&'static str> {
     }
 }
 
-fn hazard_fields(decoded: hazard::Decoded) -> Object {
-    let mut fields = Object::new();
-    fields.insert("cpu".into(), format!("power{}", decoded.cpu).into());
-    fields.insert("sier".into(), Hex(decoded.sier).to_string().into());
-    for aspect in Aspect::ALL {
-        let name = aspect.code(&decoded.hazard).map(|c| aspect.label(c).name);
-        fields.insert(aspect.name().into(), name.into());
-    }
-    fields
-}
-
-enum Sink<'a> {
-    Table(&'a mut dyn Write),
-    Json(&'a mut dyn Write),
-    Csv(Box<Csv<'a>>),
-}
-
-impl<'a> Sink<'a> {
-    fn start(format: Format, header: &Header, out: &'a mut dyn Write) -> io::Result<Self> {
-        Ok(match format {
-            Format::Json => Self::Json(out),
-            Format::Csv => Self::Csv(Box::new(Csv::new(out, csv_columns(header))?)),
-            Format::Table => {
-                write_columns(out, TABLE_COLUMNS.map(|column| column.1.into()))?;
-                writeln!(out, "Details")?;
-                Self::Table(out)
-            }
-        })
-    }
-
-    fn write(&mut self, row: Object) -> Result<()> {
-        match self {
-            Self::Json(out) => write_json_line(out, row.into()),
-            Self::Csv(csv) => Ok(csv.write(&row)?),
-            Self::Table(out) => Ok(write_table_row(out, &row)?),
-        }
-    }
-}
-
 /// Every column that a sample of these events can fill.
-fn csv_columns(header: &Header) -> Vec<String> {
-    let mut row = to_object(Basics::default());
-    let mut add = |part: &str, keys: &mut dyn Iterator<Item = String>| {
-        row.extend(keys.map(|key| (format!("{part}.{key}"), Value::Null)));
-    };
-    let keys = |object: Object| object.into_iter().map(|(key, _)| key);
+fn csv_columns(header: &Header) -> Columns {
+    let mut columns = Columns::default();
+    let sink = &mut columns;
+    Basics::default().describe(sink);
 
     for event in &header.events {
-        if ibs::may_be_in(header, event) {
-            for blank in [Ibs::Op(Op::default()), Ibs::Fetch(Fetch::default())] {
-                add("ibs", &mut keys(to_object(blank)));
-            }
+        for blank in [Ibs::Op(Op::default()), Ibs::Fetch(Fetch::default())] {
+            put_part(sink, "ibs", ibs::may_be_in(header, event).then_some(&blank));
         }
-        if hazard::may_be_in(header, event) {
-            add("hazard", &mut keys(hazard_fields(Default::default())));
-        }
-        for (part, mask) in [
+        let blank = hazard::Decoded::default();
+        put_part(
+            sink,
+            "hazard",
+            hazard::may_be_in(header, event).then_some(&blank),
+        );
+        put_part(
+            sink,
+            "memory",
+            event.has_data_source().then_some(&Access::default()),
+        );
+        for (key, mask) in [
             ("regs_intr", event.layout.sample_regs_intr),
             ("regs_user", event.layout.sample_regs_user),
         ] {
-            let name = |number| registers::name(header.arch(), number);
-            add(part, &mut Registers::numbers(mask).map(name));
+            let blanks = Registers::numbers(mask).map(|number| (number, 0));
+            sink.group(key, |sink| registers::describe(header.arch(), blanks, sink));
+        }
+        if event.has_callchain() {
+            sink.put("callchain", Scalar::Absent);
         }
     }
-    keys(row).collect()
+    columns
 }
 
 /// The key, heading and width of each column. The rows to come are unknown, so widths are fixed.
-const TABLE_COLUMNS: [(&str, &str, usize); 6] = [
+const TABLE_COLUMNS: [(&str, &str, usize); 7] = [
     ("time", "Time (ns)", 16),
     ("cpu", "CPU", 3),
     ("pid", "PID", 7),
     ("event", "Event", 12),
     ("ip", "IP", 18),
     ("function", "Function", 28),
+    ("library", "Details", 0),
 ];
+/// The fields outside a group that follow the columns.
+const TABLE_DETAILS: [&str; 4] = ["counter", "file", "line", "callchain"];
 
-fn write_columns(out: &mut dyn Write, cells: [Cow<str>; 6]) -> io::Result<()> {
-    for (cell, (_, _, width)) in cells.iter().zip(TABLE_COLUMNS) {
-        let cell = if cell.is_empty() { "-" } else { cell };
-        write!(out, "{cell:width$}  ")?;
-    }
-    Ok(())
+struct TableLines<'a> {
+    out: &'a mut dyn Write,
+    cells: [String; TABLE_COLUMNS.len()],
+    details: String,
+    in_group: bool,
 }
 
-fn write_table_row(out: &mut dyn Write, row: &Object) -> io::Result<()> {
-    write_columns(out, TABLE_COLUMNS.map(|column| cell(&row[column.0])))?;
-    write!(out, "{}", cell(&row["library"]))?;
-    for (name, part) in row {
-        let Value::Object(fields) = part else {
-            continue;
+impl<'a> TableLines<'a> {
+    fn new(out: &'a mut dyn Write) -> io::Result<Self> {
+        let mut lines = Self {
+            out,
+            cells: TABLE_COLUMNS.map(|column| column.1.into()),
+            details: String::new(),
+            in_group: false,
         };
-        write!(out, "  {name}:")?;
-        for (key, value) in fields {
-            match value {
-                Value::Null | Value::Bool(false) => {}
-                Value::Bool(true) => write!(out, " {key}")?,
-                _ => write!(out, " {key}={}", cell(value))?,
-            }
-        }
+        lines.end_line()?;
+        Ok(lines)
     }
-    writeln!(out)
+}
+
+impl Sink for TableLines<'_> {
+    fn put(&mut self, key: &str, value: Scalar) {
+        let column = || TABLE_COLUMNS.iter().position(|column| column.0 == key);
+        // Writing to a string cannot fail.
+        _ = match value {
+            Scalar::Absent | Scalar::Flag(false) => Ok(()),
+            Scalar::Flag(true) => write!(self.details, " {key}"),
+            _ if self.in_group || TABLE_DETAILS.contains(&key) => {
+                write!(self.details, " {key}={value}")
+            }
+            _ => column().map_or(Ok(()), |column| write!(self.cells[column], "{value}")),
+        };
+    }
+
+    fn group(&mut self, key: &str, fill: impl FnOnce(&mut Self)) {
+        self.details.extend(["  ", key, ":"]);
+        self.in_group = true;
+        fill(self);
+        self.in_group = false;
+    }
+}
+
+impl LineSink for TableLines<'_> {
+    fn end_line(&mut self) -> io::Result<()> {
+        for (cell, (_, _, width)) in self.cells.iter_mut().zip(TABLE_COLUMNS) {
+            let text = if cell.is_empty() { "-" } else { cell.as_str() };
+            let gap = if width == 0 { "" } else { "  " };
+            write!(self.out, "{text:width$}{gap}")?;
+            cell.clear();
+        }
+        writeln!(self.out, "{}", self.details)?;
+        self.details.clear();
+        Ok(())
+    }
 }

@@ -10,7 +10,8 @@ use rustc_hash::FxHashMap;
 use serde_json::{json, Value};
 
 use crate::output::{
-    cell, to_object, write_json, Align, Csv, Format, Hex, Object, Table, Warnings,
+    cell, figure_cell, to_object, without_nulls, write_json, Align, Csv, Format, Hex, Object,
+    Table, Warnings,
 };
 use crate::recording::{Header, Record, Recording};
 
@@ -94,8 +95,7 @@ pub(super) fn run(
             totals.insert("machine".into(), machine.into());
             totals.insert("events".into(), events.into());
             totals.insert("drivers".into(), json!(header.drivers));
-            totals.insert("warnings".into(), warnings.to_json());
-            write_json(out, totals.into())?;
+            write_json(out, without_nulls(totals.into()), warnings)?;
         }
         Format::Csv => {
             let mut csv = Csv::new(out, ["key", "event", "value"])?;
@@ -131,10 +131,11 @@ pub(super) fn run(
             let mut table = Table::new(alignments.into_iter().chain([Align::Left; 2]));
             table.push(columns.iter().map(|column| column.1));
             for event in &events {
-                table.push(columns.iter().map(|column| match &event[column.0] {
-                    Value::Null => "-".into(),
-                    value => cell(value),
-                }));
+                table.push(
+                    columns
+                        .iter()
+                        .map(|column| figure_cell(column.0, event.get(column.0))),
+                );
             }
             table.write(out)?;
         }

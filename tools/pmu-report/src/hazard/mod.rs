@@ -7,9 +7,11 @@ pub(crate) mod labels;
 use anyhow::{anyhow, bail, ensure, Context, Result};
 use linux_perf_event_reader::constants::PERF_TYPE_RAW;
 
+use crate::output::{Describe, Hex, Sink};
 use crate::recording::{Arch, Event, Fields, Header, Sample};
 use crate::registers::POWER_SIER;
 use crate::sier::{self, Cpu, Hazard};
+use labels::Aspect;
 
 /// See `struct perf_hazard_payload` in `arch/powerpc/include/uapi/asm/perf_hazard.h`.
 const PAYLOAD_VERSION: u16 = 1;
@@ -23,12 +25,38 @@ pub(crate) struct Decoded {
     pub(crate) hazard: Hazard,
 }
 
+impl Decoded {
+    /// Whether `aspect` cost time, if the processor would have said so.
+    pub(crate) fn was_harmful(&self, aspect: Aspect) -> Option<bool> {
+        match aspect.code(&self.hazard) {
+            Some(code) => Some(aspect.label(code).cure.is_some()),
+            None if aspect == Aspect::Icache || self.has_type_only() => None,
+            None => (self.hazard != Hazard::default()).then_some(false),
+        }
+    }
+
+    fn has_type_only(&self) -> bool {
+        self.cpu == Cpu::Power10 as u8
+    }
+}
+
+impl Describe for Decoded {
+    fn describe(&self, sink: &mut impl Sink) {
+        sink.put("cpu", format!("power{}", self.cpu).as_str().into());
+        sink.put("sier", Hex(self.sier).into());
+        for aspect in Aspect::ALL {
+            let name = aspect.code(&self.hazard).map(|c| aspect.label(c).name);
+            sink.put(aspect.name(), name.as_deref().into());
+        }
+    }
+}
+
 /// Whether samples of `event` can carry hazard data.
 pub(crate) fn may_be_in(header: &Header, event: &Event) -> bool {
     let has_sier = event.layout.sample_regs_intr >> POWER_SIER & 1 != 0;
-    matches!(header.arch(), Some(Arch::Power) | None)
-        && event.is_core()
+    event.is_core()
         && (event.has_raw_data() || has_sier)
+        && matches!(header.arch(), Some(Arch::Power) | None)
 }
 
 pub(crate) fn decode(header: &Header, sample: &Sample) -> Result<Option<Decoded>> {

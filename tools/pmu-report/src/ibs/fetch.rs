@@ -2,38 +2,38 @@
 
 //! A fetch sample. The bit positions are those of `arch/x86/include/asm/amd/ibs.h`.
 
-use serde::Serialize;
-
 use super::{next_register, size_with_registers, Cap, Caps, Machine};
-use crate::output::Hex;
+use crate::output::{described, Hex};
 use crate::recording::Fields;
 
 const PAGE_SIZES: &[&str] = &["4K", "2M", "1G"];
 const PAGE_SIZES_ERRATUM_1347: &[&str] = &["4K", "16K", "2M", "1G"];
 
-/// The field names are the JSON keys. Times are in cycles.
-#[derive(Default, Serialize)]
-pub(crate) struct Fetch {
-    caps: Hex,
-    max_count: u32,
-    count: u32,
-    randomized: bool,
-    l3_miss_only: Option<bool>,
+described! {
+    /// Times are in cycles.
+    #[derive(Default)]
+    pub(crate) struct Fetch {
+        caps: Hex,
+        max_count: u32,
+        count: u32,
+        randomized: bool,
+        l3_miss_only: Option<bool>,
 
-    linear_address: Hex,
-    physical_address: Option<Hex>,
-    pub(crate) completed: bool,
-    pub(crate) latency: Option<u16>,
+        linear_address: Hex,
+        physical_address: Option<Hex>,
+        pub(crate) completed: bool,
+        pub(crate) latency: Option<u16>,
 
-    pub(crate) op_cache_miss: Option<bool>,
-    pub(crate) icache_miss: Option<bool>,
-    pub(crate) l2_miss: Option<bool>,
-    pub(crate) l3_miss: Option<bool>,
+        pub(crate) op_cache_miss: Option<bool>,
+        pub(crate) icache_miss: Option<bool>,
+        pub(crate) l2_miss: Option<bool>,
+        pub(crate) l3_miss: Option<bool>,
 
-    pub(crate) l1_tlb_miss: Option<bool>,
-    pub(crate) l2_tlb_miss: Option<bool>,
-    tlb_refill_latency: Option<u16>,
-    page_size: Option<&'static str>,
+        pub(crate) l1_tlb_miss: Option<bool>,
+        pub(crate) l2_tlb_miss: Option<bool>,
+        tlb_refill_latency: Option<u16>,
+        page_size: Option<&'static str>,
+    }
 }
 
 pub(super) fn raw_size(caps: Caps) -> usize {
@@ -81,7 +81,8 @@ impl Fetch {
             op_cache_miss: zen4.then_some(ctl.bit(60)),
             // Erratum 1238.
             icache_miss: (!machine.has_zen3_errata()).then_some(ctl.bit(51)),
-            l2_miss: (completed && caps.is_after_family_10h()).then_some(ctl.bit(58)),
+            // The bit came with the same processors as the extended register.
+            l2_miss: (completed && caps.has(Cap::FetchCtlExtended)).then_some(ctl.bit(58)),
             l3_miss: zen4.then_some(ctl.bit(61)),
             l1_tlb_miss: Some(l1_tlb_miss),
             l2_tlb_miss: Some(ctl.bit(56)),

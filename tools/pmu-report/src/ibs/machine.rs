@@ -31,12 +31,6 @@ impl Caps {
     pub(super) fn optional_op_registers(self) -> usize {
         usize::from(self.has(Cap::BranchTarget)) + usize::from(self.has(Cap::OpData4))
     }
-
-    /// Family 10h, the only one without the RIP check, leaves the later status bits zero: captures
-    /// show no L2 miss even for loads that took over a thousand cycles.
-    pub(super) fn is_after_family_10h(self) -> bool {
-        self.has(Cap::RipInvalidCheck)
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +53,22 @@ impl Machine {
             cpu: cpu.and_then(first_two_numbers),
             old_kernel: release.and_then(first_two_numbers).map(|v| v < (5, 10)),
         }
+    }
+
+    /// Family 12h, and Family 15h before model 30h.
+    pub(super) fn is_llano_or_bulldozer(self) -> bool {
+        matches!(self.cpu, Some((0x12, _) | (0x15, ..0x30)))
+    }
+
+    /// Whether an op has the microcode bit, and DATA3 bits 20 to 31 and 48 to 63, as AMD's IBS
+    /// Toolkit lists them. Family 10h is the only one without the RIP check.
+    pub(super) fn has_later_op_bits(self, caps: Caps) -> bool {
+        caps.has(Cap::RipInvalidCheck) && !self.is_llano_or_bulldozer()
+    }
+
+    /// The bits about the L2 TLB are set, but never cleared.
+    pub(super) fn has_erratum_718(self) -> bool {
+        matches!(self.cpu, Some((0x15, ..0x20)))
     }
 
     /// Errata 1238 (instruction-cache miss), 1293 (data source) and 1347 (page size).

@@ -9,9 +9,9 @@ mod machine;
 mod op;
 
 use anyhow::{anyhow, bail, Result};
-use serde::Serialize;
 
-use crate::output::Warnings;
+use crate::memory::{Access, Source};
+use crate::output::{Describe, Sink, Warnings};
 use crate::recording::{Arch, Event, Fields, Header, Sample};
 pub(crate) use fetch::Fetch;
 use machine::{Cap, Caps, Machine};
@@ -20,11 +20,24 @@ pub(crate) use op::Op;
 const OP_PMU: &str = "ibs_op";
 const FETCH_PMU: &str = "ibs_fetch";
 
-#[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "lowercase")]
 pub(crate) enum Ibs {
     Op(Op),
     Fetch(Fetch),
+}
+
+impl Describe for Ibs {
+    fn describe(&self, sink: &mut impl Sink) {
+        match self {
+            Self::Op(op) => {
+                sink.put("kind", "op".into());
+                op.describe(sink);
+            }
+            Self::Fetch(fetch) => {
+                sink.put("kind", "fetch".into());
+                fetch.describe(sink);
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -43,25 +56,25 @@ impl Register {
 
 /// What the raw data of an event is.
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum Unit {
     Op,
     Fetch,
     /// The recording does not name the PMU, so only the shape of the data can tell.
     Unnamed,
 }
 
-fn source(header: &Header, event: &Event) -> Option<Source> {
+fn unit(header: &Header, event: &Event) -> Option<Unit> {
     if !matches!(header.arch(), Some(Arch::X86) | None) {
         return None;
     }
     // The kernel serves a precise core event, such as `cycles:p`, from the op PMU.
     let forwarded = event.is_core() && event.precise;
     match header.pmu_name(event) {
-        Some(OP_PMU) => Some(Source::Op),
-        Some(FETCH_PMU) => Some(Source::Fetch),
-        None if event.is_dynamic() => Some(Source::Unnamed),
+        Some(OP_PMU) => Some(Unit::Op),
+        Some(FETCH_PMU) => Some(Unit::Fetch),
+        None if event.is_dynamic() => Some(Unit::Unnamed),
         _ if forwarded && (header.cpuid.is_none() || Machine::of(header).cpu.is_some()) => {
-            Some(Source::Unnamed)
+            Some(Unit::Unnamed)
         }
         _ => None,
     }
@@ -69,46 +82,84 @@ fn source(header: &Header, event: &Event) -> Option<Source> {
 
 /// Whether samples of `event` can carry IBS data.
 pub(crate) fn may_be_in(header: &Header, event: &Event) -> bool {
-    event.has_raw_data() && source(header, event).is_some()
+    event.has_raw_data() && unit(header, event).is_some()
 }
 
 pub(crate) struct Decoder<'a> {
     /// By event, worked out at its first sample.
-    sources: Vec<Option<(Source, Machine)>>,
+    units: Vec<Option<(Unit, Machine)>>,
     warnings: &'a Warnings,
 }
 
 impl<'a> Decoder<'a> {
     pub(crate) fn new(warnings: &'a Warnings) -> Self {
         Self {
-            sources: Vec::new(),
+            units: Vec::new(),
             warnings,
         }
+    }
+
+    /// Completes what the kernel's IBS driver said in a sample's `data_src`. Gives `false` if the
+    /// sample, which [`Self::decode`] has seen, is not of the op unit.
+    pub(crate) fn complete(
+        &self,
+        header: &Header,
+        sample: &Sample,
+        access: &mut Option<Access>,
+    ) -> bool {
+        let machine = match self.units[sample.event] {
+            Some((Unit::Op, machine)) => machine,
+            Some((Unit::Unnamed, machine))
+                if header.events[sample.event].is_core() && machine.cpu.is_some() =>
+            {
+                machine
+            }
+            _ => return false,
+        };
+        let Some(access) = access else {
+            return true;
+        };
+        let lacks_l2_bit =
+            machine.is_llano_or_bulldozer() || matches!(machine.cpu, Some((0x10, _)));
+        match access.source {
+            // The driver names every hit in L1 and L2.
+            None | Some(Source::PendingMiss) => {
+                access.l1_miss = Some(true);
+                access.l2_miss = (!machine.has_zen3_errata()).then_some(true);
+            }
+            // It takes the missing bit for a hit.
+            Some(Source::L2) if lacks_l2_bit => access.source = None,
+            _ => {}
+        }
+        if lacks_l2_bit {
+            (access.l2_miss, access.l3_miss) = (None, None);
+        }
+        access.l2_tlb_miss = access.l2_tlb_miss.filter(|_| !machine.has_erratum_718());
+        true
     }
 
     // Inlined, so that the large result is built in place.
     #[inline]
     pub(crate) fn decode(&mut self, header: &Header, sample: &Sample) -> Result<Option<Ibs>> {
-        for event in &header.events[self.sources.len()..] {
-            self.sources
-                .push(source(header, event).map(|source| (source, Machine::of(header))));
+        for event in &header.events[self.units.len()..] {
+            self.units
+                .push(unit(header, event).map(|unit| (unit, Machine::of(header))));
         }
-        let (Some((source, machine)), Some(mut raw)) = (self.sources[sample.event], sample.raw)
-        else {
+        let (Some((unit, machine)), Some(mut raw)) = (self.units[sample.event], sample.raw) else {
             return Ok(None);
         };
 
         let size = raw.rest().len();
         let caps = Caps(raw.u32().unwrap_or(0));
-        let is_op = source != Source::Fetch && size == op::raw_size(caps);
-        let is_fetch = source != Source::Op && fetch::accepts_raw_size(size, caps, machine);
-        let ibs = match source {
-            Source::Unnamed if !caps.has(Cap::Available) => None,
+        let is_op = unit != Unit::Fetch && size == op::raw_size(caps);
+        let is_fetch = unit != Unit::Op && fetch::accepts_raw_size(size, caps, machine);
+        let ibs = match unit {
+            Unit::Unnamed if !caps.has(Cap::Available) => None,
             _ if is_op => Op::decode(caps, machine, raw).map(Ibs::Op),
             _ if is_fetch => Fetch::decode(caps, machine, raw).map(Ibs::Fetch),
-            Source::Unnamed => None,
-            Source::Op => bail!(wrong_size(OP_PMU, size, caps, op::raw_size(caps))),
-            Source::Fetch => bail!(wrong_size(FETCH_PMU, size, caps, fetch::raw_size(caps))),
+            Unit::Unnamed => None,
+            Unit::Op => bail!(wrong_size(OP_PMU, size, caps, op::raw_size(caps))),
+            Unit::Fetch => bail!(wrong_size(FETCH_PMU, size, caps, fetch::raw_size(caps))),
         };
 
         if ibs.is_some() && machine.cpu.is_none() {
@@ -137,14 +188,19 @@ fn next_register(raw: &mut Fields) -> Option<Register> {
 
 /// Explains why no sample of a recording had IBS data.
 pub(crate) fn why_absent(header: &Header) -> anyhow::Error {
-    let is_ibs = |event: &&Event| matches!(header.pmu_name(event), Some(OP_PMU | FETCH_PMU));
+    let is_ibs = |event: &&Event| match unit(header, event) {
+        Some(Unit::Unnamed) => event.is_core(),
+        unit => unit.is_some(),
+    };
     let cause = match header.events.iter().find(is_ibs) {
         None => "none of its events is an IBS event".into(),
-        Some(event) if event.has_raw_data() => format!("{} has no valid samples", event.name),
+        Some(event) if event.has_raw_data() || event.has_data_source() => {
+            format!("{} has no valid samples", event.name)
+        }
         Some(event) => format!("{} was recorded without raw data", event.name),
     };
     anyhow!(
         "the recording has no IBS data: {cause}. On an AMD processor, record with \
-         `perf record -a -R -e ibs_op// -- COMMAND`, or with `-e ibs_fetch//`"
+         `perf record -a -R -e ibs_op// -- COMMAND`, with `-e ibs_fetch//`, or with `perf mem record`"
     )
 }

@@ -2,71 +2,71 @@
 
 //! An op sample. The bit positions are those of `arch/x86/include/asm/amd/ibs.h`.
 
-use serde::Serialize;
-
 use super::{next_register, size_with_registers, Cap, Caps, Machine, Register};
-use crate::output::Hex;
+use crate::memory::{Access, Source};
+use crate::output::{described, Hex, Scalar};
 use crate::recording::Fields;
 
-/// The field names are the JSON keys. Times are in cycles.
-#[derive(Default, Serialize)]
-pub(crate) struct Op {
-    caps: Hex,
-    max_count: u32,
-    count: u32,
-    counts_ops: bool,
-    l3_miss_only: Option<bool>,
-    latency_filter: Option<u32>,
+described! {
+    /// Times are in cycles.
+    #[derive(Default)]
+    pub(crate) struct Op {
+        caps: Hex,
+        max_count: u32,
+        count: u32,
+        counts_ops: bool,
+        l3_miss_only: Option<bool>,
+        latency_filter: Option<u32>,
 
-    rip: Option<Hex>,
-    tag_to_retire: u32,
-    completion_to_retire: u32,
-    microcode: bool,
-    fused: Option<bool>,
-    branch: bool,
-    taken: Option<bool>,
-    pub(crate) mispredicted: Option<bool>,
-    is_return: Option<bool>,
-    branch_target: Option<Hex>,
+        rip: Option<Hex>,
+        tag_to_retire: u32,
+        completion_to_retire: u32,
+        microcode: Option<bool>,
+        fused: Option<bool>,
+        pub(crate) branch: bool,
+        taken: Option<bool>,
+        pub(crate) mispredicted: Option<bool>,
+        is_return: Option<bool>,
+        branch_target: Option<Hex>,
 
-    pub(crate) load: bool,
-    pub(crate) store: bool,
-    software_prefetch: Option<bool>,
-    linear_address: Option<Hex>,
-    physical_address: Option<Hex>,
-    width: Option<u32>,
-    misaligned: Option<bool>,
-    locked: Option<bool>,
-    uncached: Option<bool>,
-    write_combining: Option<bool>,
-    streaming_store: Option<bool>,
+        load: bool,
+        store: bool,
+        software_prefetch: Option<bool>,
+        linear_address: Option<Hex>,
+        physical_address: Option<Hex>,
+        width: Option<u32>,
+        misaligned: Option<bool>,
+        locked: Option<bool>,
+        uncached: Option<bool>,
+        write_combining: Option<bool>,
+        streaming_store: Option<bool>,
 
-    pub(crate) l1_miss: Option<bool>,
-    pub(crate) l2_miss: Option<bool>,
-    pub(crate) l3_miss: Option<bool>,
-    pub(crate) miss_latency: Option<u16>,
-    miss_already_pending: Option<bool>,
-    open_requests: Option<u32>,
-    data_source: Option<DataSource>,
-    remote_node: Option<bool>,
-    remote_socket: Option<bool>,
-    line_state: Option<&'static str>,
+        l1_miss: Option<bool>,
+        l2_miss: Option<bool>,
+        l3_miss: Option<bool>,
+        miss_latency: Option<u16>,
+        miss_already_pending: Option<bool>,
+        open_requests: Option<u32>,
+        data_source: Option<DataSource>,
+        remote_node: Option<bool>,
+        remote_socket: Option<bool>,
+        line_state: Option<&'static str>,
 
-    pub(crate) l1_tlb_miss: Option<bool>,
-    pub(crate) l2_tlb_miss: Option<bool>,
-    tlb_refill_latency: Option<u32>,
-    page_size: Option<&'static str>,
-    l1_tlb_hit_2m: Option<bool>,
-    l1_tlb_hit_1g: Option<bool>,
-    l2_tlb_hit_2m: Option<bool>,
-    l2_tlb_hit_1g: Option<bool>,
+        l1_tlb_miss: Option<bool>,
+        l2_tlb_miss: Option<bool>,
+        tlb_refill_latency: Option<u32>,
+        page_size: Option<&'static str>,
+        l1_tlb_hit_2m: Option<bool>,
+        l1_tlb_hit_1g: Option<bool>,
+        l2_tlb_hit_2m: Option<bool>,
+        l2_tlb_hit_1g: Option<bool>,
 
-    data4: Option<Hex>,
+        data4: Option<Hex>,
+    }
 }
 
 /// Where a load found its data, beyond the core's own caches.
-#[derive(Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, PartialEq)]
 enum DataSource {
     /// Before Zen 4, any cache of the node.
     NodeCache,
@@ -81,6 +81,24 @@ enum DataSource {
     ExtensionMemory,
     PeerAgent,
     Reserved,
+}
+
+impl From<DataSource> for Scalar<'_> {
+    fn from(source: DataSource) -> Self {
+        Self::Text(match source {
+            DataSource::NodeCache => "node_cache",
+            DataSource::RemoteNodeCache => "remote_node_cache",
+            DataSource::LocalCcx => "local_ccx",
+            DataSource::NearCcx => "near_ccx",
+            DataSource::FarCcx => "far_ccx",
+            DataSource::Dram => "dram",
+            DataSource::LongLatencyDimm => "long_latency_dimm",
+            DataSource::Io => "io",
+            DataSource::ExtensionMemory => "extension_memory",
+            DataSource::PeerAgent => "peer_agent",
+            DataSource::Reserved => "reserved",
+        })
+    }
 }
 
 impl DataSource {
@@ -133,6 +151,7 @@ impl Op {
         let branch = data.bit(37);
         let rip_invalid = caps.has(Cap::RipInvalidCheck) && data.bit(38);
         let filters_latency = caps.has(Cap::LoadLatencyFilter) && ctl.bit(63);
+        let later_bits = machine.has_later_op_bits(caps);
         let linear_valid = data3.bit(17);
         let physical_valid = data3.bit(18) && (linear_valid || !caps.has(Cap::Zen4));
         // The kernel zeroes an address that the user may not see.
@@ -148,7 +167,7 @@ impl Op {
             rip: (!rip_invalid).then_some(Hex(rip.0)),
             tag_to_retire: data.bits(31, 16),
             completion_to_retire: data.bits(15, 0),
-            microcode: data.bit(40),
+            microcode: later_bits.then_some(data.bit(40)),
             fused: caps.has(Cap::BranchFuse).then_some(data.bit(39)),
             branch,
             taken: branch.then_some(data.bit(35)),
@@ -157,22 +176,66 @@ impl Op {
             branch_target: target.and_then(|target| address(branch, target)),
             load: data3.bit(0),
             store: data3.bit(1),
-            software_prefetch: caps.is_after_family_10h().then_some(data3.bit(21)),
+            software_prefetch: later_bits.then_some(data3.bit(21)),
             linear_address: linear_valid.then_some(Hex(linear.0)),
             physical_address: address(physical_valid, physical),
             data4: data4.map(|data4| Hex(data4.0)),
             ..Self::default()
         };
         if op.load || op.store || op.software_prefetch == Some(true) {
+            op.width = data3
+                .bits(25, 22)
+                .checked_sub(1)
+                .filter(|_| later_bits)
+                .map(|log| 1 << log);
             op.decode_access(caps, data2, data3);
             op.decode_caches(caps, machine, data2, data3);
-            op.decode_tlb(caps, data3);
+            op.decode_tlb(caps, machine, data3);
         }
         Some(op)
     }
 
+    /// What the op did with memory. A prefetch is meant to miss, so it would only blur the rates.
+    #[inline]
+    pub(crate) fn access(&self) -> Option<Access> {
+        // What hits in the first level never reaches the second.
+        let missed_both = |l1: Option<bool>, l2: Option<bool>| Some(l1? & l2?);
+        (self.load || self.store).then(|| Access {
+            load: self.load,
+            store: self.store,
+            address: self.linear_address,
+            width: self.width,
+            locked: self.locked,
+            source: self.source(),
+            miss_latency: self.miss_latency.map(u32::from),
+            l1_miss: self.l1_miss,
+            l2_miss: missed_both(self.l1_miss, self.l2_miss),
+            l3_miss: self.l3_miss,
+            l1_tlb_miss: self.l1_tlb_miss,
+            l2_tlb_miss: missed_both(self.l1_tlb_miss, self.l2_tlb_miss),
+        })
+    }
+
+    #[inline]
+    fn source(&self) -> Option<Source> {
+        Some(match self.data_source {
+            None if self.uncached == Some(true) => Source::Uncached,
+            None if self.l1_miss == Some(false) => Source::L1,
+            None if self.l2_miss == Some(false) => Source::L2,
+            None if self.miss_already_pending == Some(true) => Source::PendingMiss,
+            None | Some(DataSource::Reserved) => return None,
+            Some(DataSource::NodeCache | DataSource::LocalCcx) => Source::L3,
+            Some(DataSource::NearCcx) => Source::PeerCache,
+            Some(DataSource::FarCcx | DataSource::RemoteNodeCache) => Source::RemoteCache,
+            Some(DataSource::Dram) if self.remote_node == Some(true) => Source::RemoteDram,
+            Some(DataSource::Dram) => Source::Dram,
+            Some(DataSource::LongLatencyDimm) => Source::PersistentMemory,
+            Some(DataSource::ExtensionMemory) => Source::Cxl,
+            Some(DataSource::Io | DataSource::PeerAgent) => Source::Io,
+        })
+    }
+
     fn decode_access(&mut self, caps: Caps, data2: Register, data3: Register) {
-        self.width = data3.bits(25, 22).checked_sub(1).map(|log| 1 << log);
         self.misaligned = Some(data3.bit(8));
         self.write_combining = Some(data3.bit(13));
         self.uncached = Some(data3.bit(14));
@@ -192,7 +255,7 @@ impl Op {
             source = source.filter(|&source| source == DataSource::Io);
         } else {
             let l1_miss = data3.bit(7);
-            let l2_known = caps.is_after_family_10h() && !erratum_1293;
+            let l2_known = machine.has_later_op_bits(caps) && !erratum_1293;
             self.l1_miss = Some(l1_miss);
             self.l2_miss = l2_known.then_some(data3.bit(20));
             self.miss_already_pending = Some(pending);
@@ -205,6 +268,7 @@ impl Op {
                 self.l3_miss = Some(false);
                 source = None;
             }
+            self.l3_miss = self.l3_miss.filter(|_| !machine.is_llano_or_bulldozer());
         }
 
         if let Some(source) = source {
@@ -218,7 +282,7 @@ impl Op {
         }
     }
 
-    fn decode_tlb(&mut self, caps: Caps, data3: Register) {
+    fn decode_tlb(&mut self, caps: Caps, machine: Machine, data3: Register) {
         let physical_valid = data3.bit(18);
         if self.linear_address.is_none() || caps.has(Cap::DtlbPageSize) && !physical_valid {
             return;
@@ -226,8 +290,9 @@ impl Op {
 
         let l1_miss = data3.bit(2);
         self.l1_tlb_miss = Some(l1_miss);
-        self.l2_tlb_miss = Some(data3.bit(3));
-        let timed = caps.is_after_family_10h() && (physical_valid || !caps.has(Cap::Zen4));
+        let l2_tlb_bit = |bit| (!machine.has_erratum_718()).then_some(data3.bit(bit));
+        self.l2_tlb_miss = l2_tlb_bit(3);
+        let timed = machine.has_later_op_bits(caps) && (physical_valid || !caps.has(Cap::Zen4));
         self.tlb_refill_latency = (l1_miss && timed).then_some(data3.bits(63, 48));
 
         if caps.has(Cap::DtlbPageSize) {
@@ -235,8 +300,8 @@ impl Op {
         } else {
             self.l1_tlb_hit_2m = Some(data3.bit(4));
             self.l1_tlb_hit_1g = Some(data3.bit(5));
-            self.l2_tlb_hit_2m = Some(data3.bit(6));
-            self.l2_tlb_hit_1g = Some(data3.bit(19));
+            self.l2_tlb_hit_2m = l2_tlb_bit(6);
+            self.l2_tlb_hit_1g = l2_tlb_bit(19);
         }
     }
 }

@@ -4,19 +4,24 @@
 //! through here.
 
 mod csv;
+mod json;
+mod stream;
+mod svg;
 mod table;
 
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
-use std::io::Write;
+use std::path::Path;
 
-use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
-pub(crate) use self::csv::Csv;
+pub(crate) use self::csv::{Columns, Csv, CsvLines};
+pub(crate) use json::{without_nulls, write_json, JsonLines, WithRows};
+pub(crate) use stream::{described, Describe, LineSink, Scalar, Sink};
+pub(crate) use svg::{write_histograms, Histogram};
 pub(crate) use table::{Align, Table};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -46,25 +51,29 @@ impl Serialize for Hex {
 
 /// What went wrong without stopping the report. Each message is kept once.
 #[derive(Default)]
-pub struct Warnings(RefCell<Vec<String>>);
+pub struct Warnings {
+    messages: RefCell<Vec<String>>,
+    prefix: RefCell<String>,
+}
 
 impl Warnings {
     pub(crate) fn add(&self, message: impl AsRef<str>) {
-        let mut messages = self.0.borrow_mut();
-        if !messages.iter().any(|known| known == message.as_ref()) {
-            messages.push(message.as_ref().to_owned());
+        let message = self.prefix.borrow().clone() + message.as_ref();
+        let mut messages = self.messages.borrow_mut();
+        if !messages.contains(&message) {
+            messages.push(message);
         }
     }
 
-    /// The messages so far, or `null` if there are none.
-    pub(crate) fn to_json(&self) -> Value {
-        let messages = self.0.borrow();
-        (!messages.is_empty()).then(|| messages.clone()).into()
+    /// Names the recording that the next messages are about, where there are several.
+    pub(crate) fn set_subject(&self, path: Option<&Path>) {
+        let prefix = path.map(|path| format!("{}: ", path.display()));
+        self.prefix.replace(prefix.unwrap_or_default());
     }
 
-    /// Hands over the messages so far.
-    pub fn take(&self) -> Vec<String> {
-        self.0.take()
+    /// The messages so far.
+    pub fn messages(&self) -> Vec<String> {
+        self.messages.borrow().clone()
     }
 }
 
@@ -97,6 +106,25 @@ pub(crate) fn cell(value: &Value) -> Cow<'_, str> {
     }
 }
 
+/// A figure for a table: with as many decimals as its key calls for, or `-` if it is absent.
+pub(crate) fn figure_cell(key: &str, value: Option<&Value>) -> String {
+    match value
+        .filter(|value| !value.is_null())
+        .map(|value| (value, value.as_f64()))
+    {
+        Some((_, Some(figure))) if key == "period_percent" => format!("{figure:.2}%"),
+        Some((_, Some(figure))) if key.ends_with("percent") => format!("{figure:.1}%"),
+        Some((value, Some(figure))) if value.is_f64() => format!("{figure:.0}"),
+        Some((value, _)) => cell(value).into(),
+        None => "-".into(),
+    }
+}
+
+/// The last part of a path.
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
 /// The fields of a struct, with `null` for the absent ones.
 pub(crate) fn to_object(value: impl Serialize) -> Object {
     match serde_json::to_value(value) {
@@ -108,33 +136,4 @@ pub(crate) fn to_object(value: impl Serialize) -> Object {
 /// `part` of `whole` as a percentage with two decimals, if there is a whole.
 pub(crate) fn percent(part: u64, whole: u64) -> Option<f64> {
     (whole != 0).then(|| (part as f64 * 1e4 / whole as f64).round() / 100.0)
-}
-
-/// Writes an indented JSON document.
-pub(crate) fn write_json(out: &mut dyn Write, value: Value) -> Result<()> {
-    // serde_json leaves DEL and the C1 controls as they are.
-    for line in serde_json::to_string_pretty(&without_nulls(value))?.lines() {
-        writeln!(out, "{}", printable(line))?;
-    }
-    Ok(())
-}
-
-pub(crate) fn write_json_line(out: &mut dyn Write, value: Value) -> Result<()> {
-    let line = serde_json::to_string(&without_nulls(value))?;
-    Ok(writeln!(out, "{}", printable(&line))?)
-}
-
-fn without_nulls(mut value: Value) -> Value {
-    fn prune(value: &mut Value) {
-        match value {
-            Value::Object(object) => object.retain(|_, value| {
-                prune(value);
-                !value.is_null()
-            }),
-            Value::Array(array) => array.iter_mut().for_each(prune),
-            _ => {}
-        }
-    }
-    prune(&mut value);
-    value
 }

@@ -20,6 +20,8 @@ pub(crate) enum Align {
 pub(crate) struct Table {
     alignments: Vec<Align>,
     rows: Vec<Vec<String>>,
+    /// Lines that stand outside the columns, each with the index of the row above it.
+    notes: Vec<(usize, String)>,
 }
 
 impl Table {
@@ -27,12 +29,19 @@ impl Table {
         Self {
             alignments: alignments.into_iter().collect(),
             rows: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
     pub(crate) fn push(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
         let cells = cells.into_iter().map(|c| printable(c.as_ref()).into());
         self.rows.push(cells.collect());
+    }
+
+    /// Adds an indented line below the last row.
+    pub(crate) fn push_note(&mut self, note: &str) {
+        self.notes
+            .push((self.rows.len() - 1, printable(note).into()));
     }
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -43,7 +52,8 @@ impl Table {
             }
         }
 
-        for row in &self.rows {
+        let mut notes = self.notes.iter().peekable();
+        for (index, row) in self.rows.iter().enumerate() {
             let mut line = String::new();
             for ((cell, width), align) in row.iter().zip(&widths).zip(&self.alignments) {
                 let gap = " ".repeat(width.saturating_sub(cell.width()));
@@ -53,6 +63,9 @@ impl Table {
                 });
             }
             writeln!(out, "{}", line.trim_end())?;
+            while let Some((_, note)) = notes.next_if(|note| note.0 == index) {
+                writeln!(out, "         {note}")?;
+            }
         }
         Ok(())
     }

@@ -98,6 +98,14 @@ impl Event {
         self.pmu_type > PERF_TYPE_BREAKPOINT
     }
 
+    pub(crate) fn has_data_source(&self) -> bool {
+        self.layout.sample_format.contains(SampleFormat::DATA_SRC)
+    }
+
+    pub(crate) fn has_callchain(&self) -> bool {
+        self.layout.sample_format.contains(SampleFormat::CALLCHAIN)
+    }
+
     pub(crate) fn has_raw_data(&self) -> bool {
         self.layout.sample_format.contains(SampleFormat::RAW)
     }

@@ -5,6 +5,7 @@
 //! `linux-perf-event-reader` supplies the record layouts. Its companion for files is not used: it
 //! refuses a truncated file, and depends on a crate whose licence does not suit GPL-2.0.
 
+mod callchain;
 mod counters;
 mod event;
 mod fields;
@@ -22,6 +23,7 @@ use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
 use linux_perf_event_reader::{EventRecord, RecordParseInfo, RecordType};
 
 use crate::output::Warnings;
+use callchain::Callchain;
 use counters::Counters;
 pub(crate) use event::Event;
 pub(crate) use fields::Fields;

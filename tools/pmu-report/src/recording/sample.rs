@@ -9,7 +9,7 @@ use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, ReadFormat, RecordParseInfo, SampleFormat as Has,
 };
 
-use super::{Fields, Header};
+use super::{Callchain, Fields, Header};
 
 pub(super) const FORMAT_LOST: ReadFormat = ReadFormat::from_bits_retain(1 << 4);
 const BRANCH_COUNTERS: BranchSampleFormat = BranchSampleFormat::from_bits_retain(1 << 19);
@@ -31,6 +31,7 @@ pub(crate) struct Sample<'a> {
     pub(crate) counter: Option<u64>,
     /// The counters that the sample read, in the event's `read_format`.
     pub(super) readings: Option<Fields<'a>>,
+    pub(crate) callchain: Option<Callchain<'a>>,
     pub(crate) raw: Option<Fields<'a>>,
     pub(crate) regs_user: Option<Registers<'a>>,
     pub(crate) weight: Option<u64>,
@@ -107,7 +108,7 @@ impl<'a> Sample<'a> {
         let cpu = field!(Has::CPU, body.take_words(1)?.u32());
         let period = field!(Has::PERIOD, body.u64());
         let readings = field!(Has::READ, take_readings(&mut body, layout.read_format));
-        field!(Has::CALLCHAIN, body.u64().and_then(|n| body.take_words(n)));
+        let callchain = field!(Has::CALLCHAIN, body.u64().and_then(|n| body.take_words(n)));
         let raw = field!(Has::RAW, body.u32().and_then(|n| body.take(n.into())));
         field!(
             Has::BRANCH_STACK,
@@ -142,6 +143,7 @@ impl<'a> Sample<'a> {
             period,
             counter: None,
             readings,
+            callchain: callchain.map(Callchain),
             raw,
             regs_user: regs_user.flatten(),
             weight,

@@ -1,63 +1,60 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The functions of an ELF file of any architecture, word size and byte order.
+//! The symbols of an ELF file of any architecture, word size and byte order.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Result};
 use memmap2::Mmap;
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol};
-use object::{SectionKind, SymbolKind};
+use object::{SectionFlags, SymbolKind};
 
-use super::table::SymbolTable;
+use super::plt;
+use super::table::{Symbol, SymbolTable, Symbols, LANDMARKS};
 
+/// A file that is known to be ELF.
 pub(super) struct Elf {
-    pub(super) table: SymbolTable,
-    pub(super) segments: Vec<Segment>,
+    pub(super) path: PathBuf,
+    pub(super) bytes: Mmap,
     pub(super) build_id: Option<Vec<u8>>,
-    /// The address of the symbol that the caller asked for.
-    pub(super) anchor: Option<u64>,
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Segment {
-    offset: u64,
-    size: u64,
-    address: u64,
+    in_file: Range<u64>,
+    pub(super) in_memory: Range<u64>,
+    pub(super) is_code: bool,
 }
 
 impl Segment {
-    pub(super) fn address_of(self, file_offset: u64) -> Option<u64> {
-        let within = file_offset.checked_sub(self.offset)?;
-        (within < self.size).then(|| self.address.wrapping_add(within))
+    /// Added to an offset in the file, gives the address.
+    pub(super) fn bias(&self) -> u64 {
+        self.in_memory.start.wrapping_sub(self.in_file.start)
+    }
+
+    pub(super) fn address_of(&self, offset: u64) -> Option<u64> {
+        (self.in_file.contains(&offset)).then(|| offset.wrapping_add(self.bias()))
     }
 }
 
 impl Elf {
-    pub(super) fn load(path: &Path, anchor_name: Option<&str>) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         // Recordings also name devices, and opening one can block or have effects.
         ensure!(fs::metadata(path)?.is_file(), "not a regular file");
-        // SAFETY: The mapping is read-only and ends with this function. As with every tool that
-        // maps binaries, the user must not rewrite the file meanwhile.
+        // SAFETY: The mapping is read-only. As with every tool that maps binaries, the user must
+        // not rewrite the file meanwhile.
         let bytes = unsafe { Mmap::map(&File::open(path)?)? };
-        let file = object::File::parse(&*bytes)?;
-
-        let anchor = anchor_name.and_then(|name| file.symbol_by_name(name));
-        let segments = file.segments().map(|segment| {
-            let (offset, size) = segment.file_range();
-            Segment {
-                offset,
-                size,
-                address: segment.address(),
-            }
-        });
+        let build_id = object::File::parse(&*bytes)?.build_id();
         Ok(Self {
-            table: functions(&file),
-            segments: segments.collect(),
-            build_id: file.build_id().ok().flatten().map(<[u8]>::to_vec),
-            anchor: anchor.map(|symbol| symbol.address()),
+            path: path.into(),
+            build_id: build_id.ok().flatten().map(<[u8]>::to_vec),
+            bytes,
         })
+    }
+
+    pub(super) fn parsed(&self) -> object::File<'_> {
+        object::File::parse(&*self.bytes).expect("`open` has parsed these bytes")
     }
 
     /// Whether this can be the file with the recorded build ID, which perf may have cut or padded.
@@ -68,47 +65,95 @@ impl Elf {
             (None, _) => true,
         }
     }
+
+    /// The symbols of this file, of its separate `debug` file, and of its MiniDebugInfo.
+    pub(super) fn symbols(&self, debug: Option<&Elf>) -> Symbols {
+        let (file, debug) = (self.parsed(), debug.map(Elf::parsed));
+        let mini = mini_debug_info(&file).unwrap_or_default();
+        let mini = object::File::parse(&*mini).ok();
+        let files: Vec<_> = debug.iter().chain([&file]).chain(&mini).collect();
+
+        let (mut functions, variables) = defined(&files);
+        functions.extend(plt::stubs(&file, &functions).unwrap_or_default());
+        let landmarks = (files.iter().flat_map(|file| file.symbols()))
+            .filter_map(|symbol| Some((symbol.name().ok()?, symbol.address())))
+            .filter(|(name, _)| LANDMARKS.contains(name));
+        let segments = file.segments().map(|segment| {
+            let (offset, size) = segment.file_range();
+            Segment {
+                in_file: offset..offset.saturating_add(size),
+                in_memory: segment.address()..segment.address().saturating_add(segment.size()),
+                is_code: segment.permissions().executable(),
+            }
+        });
+        Symbols {
+            functions: SymbolTable::new(functions),
+            variables: SymbolTable::new(variables),
+            landmarks: landmarks.map(|(name, at)| (name.into(), at)).collect(),
+            segments: segments.collect(),
+            lines: None,
+            is_stripped: files.iter().all(|file| file.symbol_table().is_none()),
+        }
+    }
 }
 
-fn functions(file: &object::File) -> SymbolTable {
-    // In a kernel module each section starts at 0, and the mapping is that of `.text`.
-    let is_module = file.kind() == ObjectKind::Relocatable;
-    let thumb_bit = u64::from(file.architecture() == Architecture::Arm);
+fn mini_debug_info(file: &object::File) -> Option<Vec<u8>> {
+    let mut packed = file.section_by_name(".gnu_debugdata")?.data().ok()?;
+    let mut unpacked = Vec::new();
+    lzma_rs::xz_decompress(&mut packed, &mut unpacked).ok()?;
+    Some(unpacked)
+}
+
+/// The functions and the variables.
+fn defined(files: &[&object::File]) -> (Vec<Symbol>, Vec<Symbol>) {
+    let (mut code, mut variables) = (Vec::new(), Vec::new());
+    for file in files {
+        // In a kernel module each section starts at 0, and the mapping is that of `.text`.
+        let is_module = file.kind() == ObjectKind::Relocatable;
+        let thumb_bit = u64::from(file.architecture() == Architecture::Arm);
+
+        for symbol in file.symbols().chain(file.dynamic_symbols()) {
+            let section = symbol.section_index();
+            let Some(section) = section.and_then(|index| file.section_by_index(index).ok()) else {
+                continue;
+            };
+            // A version may follow the name. Arm marks code and data with `$` symbols.
+            let name = symbol.name().unwrap_or("").split('@').next().unwrap_or("");
+            if name.is_empty() || name.starts_with('$') || name.starts_with(".L") {
+                continue;
+            }
+            let (start, size) = (symbol.address(), symbol.size());
+            match symbol.kind() {
+                _ if is_module && section.name() != Ok(".text") => {}
+                // Assembly functions often have no type.
+                SymbolKind::Text | SymbolKind::Unknown if is_code(section.flags()) => {
+                    let section_end = section.address().saturating_add(section.size());
+                    code.push((start & !thumb_bit, size, section_end, name));
+                }
+                SymbolKind::Data if size != 0 => {
+                    variables.push(Symbol::new(start, start.saturating_add(size), name));
+                }
+                _ => {}
+            }
+        }
+    }
+
     let mut sized_until = 0;
-    let mut found = Vec::new();
-
-    for symbol in file.symbols().chain(file.dynamic_symbols()) {
-        let section = symbol.section_index();
-        let Some(section) = section.and_then(|index| file.section_by_index(index).ok()) else {
-            continue;
-        };
-        let name = symbol.name().unwrap_or("");
-        // Assembly functions often have no type. Arm marks code and data with `$` symbols.
-        if section.kind() == SectionKind::Text
-            && matches!(symbol.kind(), SymbolKind::Text | SymbolKind::Unknown)
-            && !(name.is_empty() || name.starts_with('$') || name.starts_with(".L"))
-            && (!is_module || section.name() == Ok(".text"))
-        {
-            let section_end = section.address().saturating_add(section.size());
-            found.push((
-                symbol.address() & !thumb_bit,
-                symbol.size(),
-                section_end,
-                name,
-            ));
-        }
-    }
-
-    let mut table = SymbolTable::default();
-    found.sort_by_key(|&(start, size, ..)| (start, size == 0));
-    for (start, size, section_end, name) in found {
-        if size != 0 {
+    code.sort_by_key(|&(start, size, ..)| (start, size == 0));
+    let functions = code
+        .into_iter()
+        .filter_map(|(start, size, section_end, name)| {
+            if size == 0 {
+                // Unless it is a label inside a function, it runs up to the next symbol.
+                return (start >= sized_until).then(|| Symbol::new(start, section_end, name));
+            }
             sized_until = start.saturating_add(size);
-            table.push(start, sized_until, name);
-        } else if start >= sized_until {
-            // Not a label inside a function, so it runs up to the next symbol.
-            table.push(start, section_end, name);
-        }
-    }
-    table.sorted()
+            Some(Symbol::new(start, sized_until, name))
+        });
+    (functions.collect(), variables)
+}
+
+/// Only the flag tells: in a separate debug file, the code sections have no contents.
+fn is_code(flags: SectionFlags) -> bool {
+    matches!(flags, SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(object::elf::SHF_EXECINSTR))
 }

@@ -1,96 +1,81 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Follows the recorded processes and mappings, and turns addresses into functions.
+//! Turns the addresses of a sample into functions, lines and variables.
+//!
+//! `object` reads ELF and `addr2line` reads DWARF. The libraries that also search for files do not
+//! serve: blazesym reads only its own byte order, and wholesym needs Apache-only crates.
 
 mod elf;
-mod kallsyms;
+mod images;
+mod kernel;
+mod lines;
+mod lists;
+mod plt;
 mod search;
 mod table;
+mod tasks;
 
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use anyhow::Result;
-use linux_perf_event_reader::{CpuMode, EventRecord, Mmap2FileId, RawData};
-use rangemap::RangeMap;
-use rustc_hash::FxHashMap;
+use anyhow::{anyhow, Result};
+use linux_perf_event_reader::CpuMode;
 
 use crate::output::Warnings;
 use crate::recording::{Header, Record, Recording, Sample};
+use images::{Image, ImageId, ImageKind, Images, Placed, KERNEL};
+use kernel::{KernelSymbols, RecordedKernel};
+use lines::Lines;
+pub(crate) use lines::{Line, Scope};
+use search::Search;
 pub(crate) use search::SymbolOptions;
-use search::{RecordedKernel, Search, Symbols};
+use table::Symbols;
+use tasks::{Mapping, Tasks};
 
-const KERNEL_NAME: &str = "[kernel.kallsyms]";
-const KERNEL: ImageId = ImageId(0);
-/// Marks the forks that perf makes up for running processes, whose own mappings follow.
-const MISC_FORK_EXEC: u16 = 1 << 13;
+pub(crate) const UNKNOWN: &str = "[unknown]";
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct ImageId(usize);
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum ImageKind {
-    Program,
-    Kernel,
-    Module { base: u64 },
-}
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Image {
-    kind: ImageKind,
-    path: String,
-    build_id: Option<Vec<u8>>,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-struct Mapping {
-    image: ImageId,
-    /// Added to an address, gives the position in the image.
-    bias: u64,
-}
-
-#[derive(Clone, Default)]
-struct Process {
-    name: Option<Rc<str>>,
-    /// Shared after a fork, until one side maps something.
-    mappings: Rc<RangeMap<u64, Mapping>>,
-}
-
-/// Where an instruction lies, the same in every process that maps it.
+/// Where an instruction or a datum lies, the same in every process that maps it.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Location {
     pub(crate) image: Option<ImageId>,
-    /// The start of the function, in the terms of `address`.
-    pub(crate) function: Option<u64>,
+    /// The start of the function or the variable, in the terms of `address`.
+    pub(crate) symbol: Option<u64>,
     /// As `objdump` shows it, if the image was found. Otherwise an offset or the sampled address.
     pub(crate) address: u64,
 }
 
+impl Location {
+    /// The function or the variable as a whole.
+    pub(crate) fn whole_symbol(self) -> Self {
+        Self { address: 0, ..self }
+    }
+}
+
+/// On every 64-bit machine, the kernel has the upper half of the addresses.
+pub(crate) fn is_kernel_address(address: u64) -> bool {
+    address >> 63 != 0
+}
+
 pub(crate) struct Symbolizer<'a> {
     search: Search<'a>,
-    /// Each image's symbols are loaded at its first sample.
-    images: Vec<(Image, OnceCell<Option<Symbols>>)>,
-    image_ids: FxHashMap<Image, ImageId>,
-    processes: FxHashMap<i32, Process>,
-    modules: RangeMap<u64, Mapping>,
-    kernel_anchor: Option<(String, u64)>,
+    warnings: &'a Warnings,
+    images: Images,
+    tasks: Tasks,
+    kernel: OnceCell<Result<KernelSymbols>>,
+    vmlinux: OnceCell<Option<KernelSymbols>>,
+    idle_name: Rc<str>,
 }
 
 impl<'a> Symbolizer<'a> {
     pub(crate) fn new(options: &'a SymbolOptions, warnings: &'a Warnings) -> Result<Self> {
-        let kernel = Image {
-            kind: ImageKind::Kernel,
-            path: KERNEL_NAME.into(),
-            build_id: None,
-        };
         Ok(Self {
-            search: Search::new(options, warnings)?,
-            images: vec![(kernel, OnceCell::new())],
-            image_ids: FxHashMap::default(),
-            processes: FxHashMap::default(),
-            modules: RangeMap::new(),
-            kernel_anchor: None,
+            search: Search::new(options)?,
+            warnings,
+            images: Images::new(),
+            tasks: Tasks::default(),
+            kernel: OnceCell::new(),
+            vmlinux: OnceCell::new(),
+            idle_name: "swapper".into(),
         })
     }
 
@@ -98,164 +83,243 @@ impl<'a> Symbolizer<'a> {
     pub(crate) fn read(
         &mut self,
         recording: Recording,
-        warnings: &Warnings,
         mut visit: impl FnMut(&Header, &Self, &Sample) -> Result<()>,
     ) -> Result<Header> {
-        recording.read(warnings, |header, record| {
+        let header = recording.read(self.warnings, |header, record| {
             match record {
                 Record::Sample(sample) => visit(header, self, sample)?,
-                Record::Task { record, misc } => self.follow(*record, misc),
-                _ => {}
+                Record::Task { record, misc } => self.tasks.follow(*record, misc, &mut self.images),
+                Record::AuxtraceInfo(_) => {}
             }
             Ok(())
-        })
+        })?;
+        self.images.warn(self.warnings);
+        Ok(header)
     }
 
+    /// Where the sampled instruction lies.
+    #[inline]
     pub(crate) fn locate(&self, header: &Header, sample: &Sample) -> Location {
-        let unmapped = Location {
-            address: sample.ip.unwrap_or(0),
-            ..Location::default()
+        let Some(ip) = sample.ip else {
+            return Location::default();
         };
-        let Some((image, position)) = self.position(sample) else {
-            return unmapped;
-        };
+        self.locate_code(header, sample.pid, sample.mode, ip)
+    }
 
-        let (recorded, symbols) = &self.images[image.0];
-        let symbols = symbols.get_or_init(|| self.load(header, recorded)).as_ref();
-        let address = symbols.and_then(|symbols| symbols.address_of(position));
+    #[inline]
+    pub(crate) fn locate_code(
+        &self,
+        header: &Header,
+        pid: Option<i32>,
+        mode: CpuMode,
+        ip: u64,
+    ) -> Location {
+        let Some(Mapping { image, bias }) = self.code_mapping(pid, mode, ip) else {
+            return Location {
+                address: ip,
+                ..Location::default()
+            };
+        };
+        let position = ip.wrapping_add(bias);
+        let placed = self.placed(header, image);
+        let address = placed.and_then(|placed| placed.address_of(position));
+        let function = (placed.zip(address)).and_then(|(p, at)| p.symbols.functions.find(at));
         Location {
             image: Some(image),
-            function: symbols
-                .zip(address)
-                .and_then(|(symbols, address)| symbols.table.start_of(address)),
+            symbol: function.map(|function| function.start),
             address: address.unwrap_or(position),
         }
     }
 
-    pub(crate) fn function_name(&self, location: Location) -> Option<Cow<'_, str>> {
-        let symbols = self.images[location.image?.0].1.get()?.as_ref()?;
-        symbols.table.name_of(location.function?)
+    #[inline]
+    fn code_mapping(&self, pid: Option<i32>, mode: CpuMode, ip: u64) -> Option<Mapping> {
+        match mode {
+            // The kernel's own mapping may be missing, or too short for its init and entry code.
+            CpuMode::Kernel => Some(*(self.tasks.modules.get(&ip)).unwrap_or(&Mapping {
+                image: KERNEL,
+                bias: 0,
+            })),
+            CpuMode::User => {
+                let space = self.tasks.space(pid?)?;
+                space.code.get(&ip).or_else(|| space.data.get(&ip)).copied()
+            }
+            _ => None,
+        }
+    }
+
+    /// Counts a reported sample towards the warnings about missing symbols.
+    #[inline]
+    pub(crate) fn note_reported(&self, location: Location) {
+        if let (Some(image), None) = (location.image, location.symbol) {
+            self.images[image]
+                .samples_without_function
+                .update(|count| count + 1);
+        }
+    }
+
+    /// The variable at `address`, or else the mapping.
+    pub(crate) fn locate_data(&self, header: &Header, pid: Option<i32>, address: u64) -> Location {
+        let within = |image, symbols: Option<&Symbols>, address| Location {
+            image: Some(image),
+            symbol: symbols.and_then(|symbols| Some(symbols.variables.find(address)?.start)),
+            address,
+        };
+        if is_kernel_address(address) {
+            let placed = self.placed(header, KERNEL);
+            let address = placed
+                .and_then(|p| p.address_of(address))
+                .unwrap_or(address);
+            return within(KERNEL, placed.map(|placed| &*placed.symbols), address);
+        }
+        let Some(space) = pid.and_then(|pid| self.tasks.space(pid)) else {
+            return Location::default();
+        };
+
+        // A program's data lies beside its code. That finds it without `perf record -d`, and
+        // finds the zeroed data too, which is mapped without a name.
+        let below = space.code.overlapping(0..address + 1).next_back();
+        let above = space.code.overlapping(address..u64::MAX).next();
+        let in_program = below.into_iter().chain(above).find_map(|(_, code)| {
+            let symbols = &*self.placed(header, code.image)?.symbols;
+            let text = symbols.segments.iter().find(|segment| segment.is_code)?;
+            let address = address.wrapping_add(code.bias).wrapping_add(text.bias());
+            let is_inside = (symbols.segments.iter()).any(|s| s.in_memory.contains(&address));
+            is_inside.then(|| within(code.image, Some(symbols), address))
+        });
+        let in_mapping = || {
+            let mapping = (space.data.get(&address)).or_else(|| space.code.get(&address))?;
+            Some(within(self.images[mapping.image].library, None, address))
+        };
+        in_program.or_else(in_mapping).unwrap_or_default()
+    }
+
+    pub(crate) fn function_name(&self, location: Location) -> Option<&str> {
+        Some(
+            self.loaded(location)?
+                .symbols
+                .functions
+                .find(location.symbol?)?
+                .name(),
+        )
+    }
+
+    /// The name of what [`Self::locate_data`] found.
+    pub(crate) fn data_name(&self, location: Location) -> &str {
+        let variable = || {
+            self.loaded(location)?
+                .symbols
+                .variables
+                .find(location.symbol?)
+        };
+        match (variable(), self.library_path(location)) {
+            (Some(variable), _) => variable.name(),
+            (None, Some(kernel::KERNEL_NAME)) => "[kernel]",
+            (None, Some("//anon")) => "[anon]",
+            (None, path) => path.unwrap_or(UNKNOWN),
+        }
+    }
+
+    /// The library as a whole.
+    pub(crate) fn whole_library(&self, location: Location) -> Location {
+        Location {
+            image: location.image.map(|image| self.images[image].library),
+            ..Location::default()
+        }
     }
 
     pub(crate) fn library_path(&self, location: Location) -> Option<&str> {
-        Some(&self.images[location.image?.0].0.path)
+        Some(&self.images[location.image?].path)
     }
 
-    pub(crate) fn process_name(&self, pid: Option<i32>) -> Option<Rc<str>> {
-        match self.processes.get(&pid?) {
-            Some(process) => process.name.clone(),
-            None => (pid == Some(0)).then(|| "swapper".into()),
+    pub(crate) fn process_name(&self, pid: Option<i32>) -> Option<&Rc<str>> {
+        (self.tasks.name(pid?)).or((pid == Some(0)).then_some(&self.idle_name))
+    }
+
+    /// The line of the innermost function that was inlined at `location`.
+    pub(crate) fn line(&self, header: &Header, location: Location) -> Option<Line<'_>> {
+        let (lines, address) = self.lines(header, location)?;
+        lines.line(address)
+    }
+
+    /// The functions that were inlined into each other at `location`, the innermost first.
+    pub(crate) fn scopes(&self, header: &Header, location: Location) -> Option<Vec<Scope<'_>>> {
+        let (lines, address) = self.lines(header, location)?;
+        lines.scopes(address)
+    }
+
+    fn lines(&self, header: &Header, location: Location) -> Option<(&Lines, u64)> {
+        let (image, placed) = (&self.images[location.image?], self.loaded(location)?);
+        let found = match (image.kind, &placed.symbols.lines) {
+            (_, Some(lines)) => Some((lines, location.address)),
+            (ImageKind::Kernel, None) => {
+                let find = || self.recorded_kernel(header).vmlinux(&self.search).ok();
+                self.vmlinux.get_or_init(find).as_ref().and_then(|vmlinux| {
+                    let ip = location.address.wrapping_add(placed.moved_by?);
+                    Some((
+                        vmlinux.symbols.lines.as_ref()?,
+                        ip.wrapping_sub(vmlinux.moved_by),
+                    ))
+                })
+            }
+            (ImageKind::Program, None) => None,
+            // Nothing that the user could do would give these lines.
+            (ImageKind::Jit { .. } | ImageKind::Module { .. }, None) => return None,
+        };
+        image.lacks_lines.set(found.is_none());
+        found
+    }
+
+    fn loaded(&self, location: Location) -> Option<&Placed> {
+        self.images[location.image?].placed.get()?.as_ref().ok()
+    }
+
+    #[inline]
+    fn placed(&self, header: &Header, image: ImageId) -> Option<&Placed> {
+        let image = &self.images[image];
+        image
+            .placed
+            .get_or_init(|| self.load(header, image))
+            .as_ref()
+            .ok()
+    }
+
+    #[cold]
+    fn load(&self, header: &Header, image: &Image) -> Result<Placed> {
+        let program = || {
+            let id = build_id(header, &image.path, &image.build_id);
+            self.search.program(&image.path, id)
+        };
+        let kernel = || {
+            let find = || self.recorded_kernel(header).symbols(&self.search);
+            self.kernel.get_or_init(find).as_ref()
+        };
+        let (symbols, moved_by) = match image.kind {
+            ImageKind::Program => (program()?, None),
+            ImageKind::Jit { pid } => (self.search.jit(pid)?, Some(0)),
+            ImageKind::Module { base } if !kernel().is_ok_and(|kernel| kernel.covers_modules) => {
+                let advice =
+                    |error| anyhow!("{error}, and --kallsyms of the recorded boot serves too");
+                (program().map_err(advice)?, Some(base))
+            }
+            ImageKind::Kernel | ImageKind::Module { .. } => {
+                let kernel = kernel().map_err(|error| anyhow!("{error:#}"))?;
+                (kernel.symbols.clone(), Some(kernel.moved_by))
+            }
+        };
+        Ok(Placed { symbols, moved_by })
+    }
+
+    fn recorded_kernel<'h>(&'h self, header: &'h Header) -> RecordedKernel<'h> {
+        RecordedKernel {
+            header,
+            build_id: build_id(header, kernel::KERNEL_NAME, &self.tasks.kernel_build_id),
+            mapping: self.tasks.kernel.as_ref(),
         }
-    }
-
-    fn position(&self, sample: &Sample) -> Option<(ImageId, u64)> {
-        let ip = sample.ip?;
-        let mapping = match sample.mode {
-            // The kernel's own mapping may be missing, or too short for its init and entry code.
-            CpuMode::Kernel => match self.modules.get(&ip) {
-                Some(module) => module,
-                None => return Some((KERNEL, ip)),
-            },
-            CpuMode::User => self.processes.get(&sample.pid?)?.mappings.get(&ip)?,
-            _ => return None,
-        };
-        Some((mapping.image, ip.wrapping_add(mapping.bias)))
-    }
-
-    fn load(&self, header: &Header, image: &Image) -> Option<Symbols> {
-        let build_id = |image: &Image| {
-            let id = image.build_id.as_ref();
-            let id = id.or_else(|| header.build_ids.get(&image.path));
-            id.filter(|id| id.iter().any(|&byte| byte != 0)).cloned()
-        };
-        let kernel = RecordedKernel {
-            release: header.kernel_release.clone(),
-            build_id: build_id(&self.images[KERNEL.0].0),
-            anchor: self.kernel_anchor.clone(),
-        };
-        let id = build_id(image);
-        match image.kind {
-            ImageKind::Program => self.search.program(&image.path, id.as_deref()),
-            ImageKind::Kernel => self.search.kernel(&kernel),
-            ImageKind::Module { base } => {
-                self.search
-                    .module(&image.path, id.as_deref(), base, &kernel)
-            }
-        }
-    }
-
-    fn follow(&mut self, record: EventRecord, misc: u16) {
-        match record {
-            EventRecord::Mmap(map) => {
-                let extent = (map.address, map.length, map.page_offset);
-                self.map(map.cpu_mode, map.pid, extent, map.path, None);
-            }
-            EventRecord::Mmap2(map) => {
-                let extent = (map.address, map.length, map.page_offset);
-                let build_id = match map.file_id {
-                    Mmap2FileId::BuildId(id) => Some(id),
-                    Mmap2FileId::InodeAndVersion(_) => None,
-                };
-                self.map(map.cpu_mode, map.pid, extent, map.path, build_id);
-            }
-            EventRecord::Comm(comm) => {
-                let process = self.processes.entry(comm.pid).or_default();
-                if comm.pid == comm.tid || process.name.is_none() {
-                    process.name = Some(text(comm.name).into());
-                }
-            }
-            EventRecord::Fork(fork) if fork.pid != fork.ppid && misc & MISC_FORK_EXEC == 0 => {
-                let child = self.processes.get(&fork.ppid).cloned().unwrap_or_default();
-                self.processes.insert(fork.pid, child);
-            }
-            _ => {}
-        }
-    }
-
-    fn map(
-        &mut self,
-        mode: CpuMode,
-        pid: i32,
-        (start, len, offset): (u64, u64, u64),
-        path: RawData,
-        build_id: Option<Vec<u8>>,
-    ) {
-        let path = text(path);
-        let (kind, bias) = match (mode, path.strip_prefix(KERNEL_NAME)) {
-            // The name ends in a symbol, and the offset is its address, or 0 if that was hidden.
-            (CpuMode::Kernel, Some(symbol)) => {
-                self.kernel_anchor = (offset != 0).then(|| (symbol.to_owned(), offset));
-                self.images[KERNEL.0].0.build_id = build_id;
-                return;
-            }
-            (CpuMode::Kernel, None) => (ImageKind::Module { base: start }, 0),
-            (CpuMode::GuestKernel | CpuMode::GuestUser, _) => return,
-            _ => (ImageKind::Program, offset.wrapping_sub(start)),
-        };
-        let range = start..start.saturating_add(len);
-        if range.is_empty() {
-            return;
-        }
-
-        let image = Image {
-            kind,
-            path,
-            build_id,
-        };
-        let image = *self.image_ids.entry(image).or_insert_with_key(|image| {
-            self.images.push((image.clone(), OnceCell::new()));
-            ImageId(self.images.len() - 1)
-        });
-        let mappings = match kind {
-            ImageKind::Program => {
-                Rc::make_mut(&mut self.processes.entry(pid).or_default().mappings)
-            }
-            _ => &mut self.modules,
-        };
-        mappings.insert(range, Mapping { image, bias });
     }
 }
 
-fn text(bytes: RawData) -> String {
-    String::from_utf8_lossy(&bytes.as_slice()).into_owned()
+/// The build ID that the mapping gave, or else the header.
+fn build_id<'a>(header: &'a Header, path: &str, mapped: &'a Option<Vec<u8>>) -> Option<&'a [u8]> {
+    let id = mapped.as_ref().or_else(|| header.build_ids.get(path))?;
+    id.iter().any(|&byte| byte != 0).then_some(id)
 }

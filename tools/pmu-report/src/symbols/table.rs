@@ -1,63 +1,92 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A table of functions by address.
+//! Functions and variables by address.
 
-use std::borrow::Cow;
+use std::cell::OnceCell;
 
-struct Symbol {
-    start: u64,
+use rustc_hash::FxHashMap;
+
+use super::elf::Segment;
+use super::lines::Lines;
+
+/// The symbols by which perf records where a kernel starts and ends.
+pub(super) const LANDMARKS: [&str; 4] = ["_text", "_stext", "_etext", "_edata"];
+pub(super) const PLT_SUFFIX: &str = "@plt";
+
+/// What is known of one program, kernel or JIT compiler.
+#[derive(Default)]
+pub(super) struct Symbols {
+    pub(super) functions: SymbolTable,
+    pub(super) variables: SymbolTable,
+    /// The addresses of the [`LANDMARKS`].
+    pub(super) landmarks: FxHashMap<String, u64>,
+    pub(super) segments: Vec<Segment>,
+    pub(super) lines: Option<Lines>,
+    /// Whether only the exported functions have names.
+    pub(super) is_stripped: bool,
+}
+
+pub(super) struct Symbol {
+    pub(super) start: u64,
     end: u64,
-    name: Box<str>,
+    pub(super) raw_name: Box<str>,
+    demangled: OnceCell<Option<Box<str>>>,
+}
+
+impl Symbol {
+    pub(super) fn new(start: u64, end: u64, raw_name: &str) -> Self {
+        Self {
+            start,
+            end,
+            raw_name: raw_name.into(),
+            demangled: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        let demangled = self.demangled.get_or_init(|| {
+            let name = self.raw_name.strip_suffix(PLT_SUFFIX);
+            let suffix = name.map_or("", |_| PLT_SUFFIX);
+            Some((demangle(name.unwrap_or(&self.raw_name))? + suffix).into())
+        });
+        demangled.as_ref().unwrap_or(&self.raw_name)
+    }
 }
 
 #[derive(Default)]
 pub(super) struct SymbolTable {
+    /// Apart from the symbols, so that a search touches little memory.
+    starts: Vec<u64>,
     symbols: Vec<Symbol>,
 }
 
 impl SymbolTable {
-    pub(super) fn push(&mut self, start: u64, end: u64, name: &str) {
-        let name = name.into();
-        self.symbols.push(Symbol { start, end, name });
-    }
-
-    /// Readies the table for lookups. Of aliases it keeps the one that reads best: `malloc`, say,
-    /// and not `__libc_malloc`.
-    pub(super) fn sorted(mut self) -> Self {
-        self.symbols.sort_by_key(|symbol| {
-            let underscores = symbol.name.bytes().take_while(|&b| b == b'_').count();
+    /// Of aliases this keeps the first that reads best: `malloc`, say, and not `__libc_malloc`.
+    pub(super) fn new(mut symbols: Vec<Symbol>) -> Self {
+        symbols.sort_by_key(|symbol| {
+            let underscores = symbol.raw_name.bytes().take_while(|&b| b == b'_').count();
             (symbol.start, underscores)
         });
-        self.symbols.dedup_by_key(|symbol| symbol.start);
-        self
+        symbols.dedup_by_key(|symbol| symbol.start);
+        let starts = symbols.iter().map(|symbol| symbol.start).collect();
+        Self { starts, symbols }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.symbols.is_empty()
+    pub(super) fn first_address(&self) -> Option<u64> {
+        self.starts.first().copied()
     }
 
-    /// The start of the function that holds `address`.
-    pub(super) fn start_of(&self, address: u64) -> Option<u64> {
-        self.find(address).map(|symbol| symbol.start)
-    }
-
-    /// The demangled name of the function that holds `address`.
-    pub(super) fn name_of(&self, address: u64) -> Option<Cow<'_, str>> {
-        let name = &*self.find(address)?.name;
-        Some(demangle(name).map_or(name.into(), Cow::Owned))
-    }
-
-    fn find(&self, address: u64) -> Option<&Symbol> {
-        let after = self.symbols.partition_point(|s| s.start <= address);
+    #[inline]
+    pub(super) fn find(&self, address: u64) -> Option<&Symbol> {
+        let after = self.starts.partition_point(|&start| start <= address);
         self.symbols[..after].last().filter(|s| address < s.end)
     }
 }
 
-fn demangle(name: &str) -> Option<String> {
-    if let Ok(rust) = rustc_demangle::try_demangle(name) {
-        return Some(format!("{rust:#}"));
-    }
+pub(super) fn demangle(name: &str) -> Option<String> {
+    use addr2line::gimli::{DW_LANG_C_plus_plus, DW_LANG_Rust};
+
     // Without the prefix, a C function named `f` would be taken for the type `float`.
-    let cpp = name.starts_with("_Z").then_some(name)?;
-    cpp_demangle::Symbol::new(cpp).ok()?.demangle().ok()
+    let cpp = || addr2line::demangle(name.starts_with("_Z").then_some(name)?, DW_LANG_C_plus_plus);
+    addr2line::demangle(name, DW_LANG_Rust).or_else(cpp)
 }

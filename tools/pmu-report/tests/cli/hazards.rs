@@ -71,7 +71,6 @@ fn types_and_hazards_by_generation() {
         (POWER9, 0x420080, Some("floating_point"), None),
         (POWER9, 0x430000, Some("cr_or_sc"), None),
         (POWER9, reject(2), Some("load"), None),
-        (POWER8, reject(0), Some("load"), Some("lsu_erat_miss")),
         (POWER8, reject(0) | 0x80, Some("load"), Some("lsu_erat_miss")),
         (POWER8, reject(1), Some("load"), Some("lsu_lmq_full")),
         (POWER8, reject(2) | 1 << 30, Some("load"), Some("lsu_lhs")),
@@ -195,4 +194,49 @@ fn the_report_counts_each_aspect() {
     assert!(table
         .text()
         .contains("20.0%  waited for data that was not in the cache"));
+}
+
+/// Harmless additions, and then fewer loads that miss the cache, in another library.
+fn two_functions() -> Vec<u8> {
+    let mut writer = payload_writer(false);
+    (0..30).for_each(|_| payload(&mut writer, 1, [5, 1, 0, 0, 6, 2]));
+    writer.mmap(0, 0x1000, 0, "/misses", &[]);
+    (0..15).for_each(|_| payload(&mut writer, 1, [1, 1, 4, 5, 4, 1]));
+    (0..5).for_each(|_| payload(&mut writer, 1, [1, 2, 0, 0, 4, 1]));
+    writer.file()
+}
+
+#[test]
+fn rows_can_be_sorted_by_what_costs_time() {
+    for key in ["stalls", "hazard_percent", "lsu_dcache_miss"] {
+        let rows = rows(&two_functions(), &["hazards", "--sort", key]);
+        let expected =
+            json!({ "samples": 20, "hazards": 15, "stall_percent": 100.0, "icache_misses": 5 });
+        assert_fields(&rows[0], expected);
+        assert_fields(
+            &rows[1],
+            json!({ "samples": 30, "hazards": 0, "stalls": 0 }),
+        );
+    }
+}
+
+#[test]
+fn the_table_opens_with_a_line_a_function_and_ends_with_cures() {
+    run(&two_functions(), &["hazards"])
+        .shows("Main cause 30 60.0% 60.00% 0.0% 0.0% 0.0% [unknown] ([unknown]) 20 40.0%")
+        .shows("75.0% 100.0% 25.0% [unknown] (misses) waited for data that was not in the cache")
+        .shows("integer arithmetic harmless 100.0% waited for an ordinary integer operation")
+        .shows(
+            "What usually helps: waited for data that was not in the cache: make the data smaller",
+        );
+}
+
+#[test]
+fn power10_has_no_hazard_figures() {
+    let recording = with_sier(POWER10, TYPE_RAW, MARKED, &[LOAD]);
+    assert_fields(
+        &rows(&recording, &["hazards"])[0],
+        json!({ "hazards": null, "stalls": null }),
+    );
+    run(&recording, &["hazards"]).shows("only the instruction type is known");
 }

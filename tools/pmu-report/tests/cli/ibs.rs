@@ -95,6 +95,37 @@ fn op_fields_follow_the_processor() {
     }
 }
 
+/// AMD's IBS Toolkit says which families have which bits, and describes erratum 718.
+#[test]
+fn early_families_lack_the_later_bits() {
+    let all_set =
+        LOAD | L1_TLB_MISS | 1 << 3 | L1_MISS | L2_MISS | LINEAR_VALID | 1 << 21 | 4 << 22;
+    for (cpuid, has_bits, has_erratum) in [
+        ("AuthenticAMD,18,1,0", false, false),
+        ("AuthenticAMD,21,2,0", false, true),
+        ("AuthenticAMD,21,19,1", false, true),
+        ("AuthenticAMD,21,48,1", true, false),
+    ] {
+        let profile = || Profile { cpuid, ..FAM16H };
+        let ibs = op(profile(), registers(1, 0, DRAM, all_set));
+        for key in [
+            "l2_miss",
+            "l3_miss",
+            "software_prefetch",
+            "width",
+            "tlb_refill_latency",
+        ] {
+            assert_eq!(ibs.get(key).is_some(), has_bits, "{key} on {cpuid}");
+        }
+        for key in ["l2_tlb_miss", "l2_tlb_hit_2m", "l2_tlb_hit_1g"] {
+            assert_eq!(ibs.get(key).is_none(), has_erratum, "{key} on {cpuid}");
+        }
+        assert_fields(&ibs, json!({ "l1_miss": true, "data_source": "dram" }));
+        let completed = fetch(profile(), FETCH_CTL | 1 << 50);
+        assert_fields(&completed, json!({ "completed": true, "l2_miss": null }));
+    }
+}
+
 #[test]
 fn fetch_fields_follow_the_processor() {
     // Completed, instruction-cache miss, physical address valid, page size 1, L1 TLB miss.
@@ -225,19 +256,10 @@ fn the_table_marks_what_is_unknown_or_left_out() {
         "--limit",
         "1",
     ];
-    let table = run(&workload().file(), &args);
-    let squeezed = table
-        .text()
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ");
-    for part in [
-        "ibs_op//: 22 op samples, 22 unresolved",
-        "2 9.1% 2 0 100.0% 100.0% 100.0% - - 500 500 0 - 0x200",
-        "and 1 more",
-    ] {
-        assert!(squeezed.contains(part), "{part:?} in {}", table.stdout);
-    }
+    run(&workload().file(), &args)
+        .shows("ibs_op//: 22 op samples, 22 unresolved")
+        .shows("2 9.1% 9.09% 2 0 100.0% 100.0% 100.0% - - 500 500 0 - 0x200")
+        .shows("and 1 more");
 }
 
 #[test]

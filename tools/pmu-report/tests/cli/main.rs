@@ -4,12 +4,19 @@
 
 mod bad_input;
 mod coresight;
+mod diff;
+mod footprint;
 mod hazards;
 mod ibs;
+mod latency;
+mod memory;
 mod output;
+mod pprof;
+mod programs;
 mod properties;
 mod real_recordings;
 mod recordings;
+mod rows;
 mod samples;
 #[path = "../support/mod.rs"]
 mod support;

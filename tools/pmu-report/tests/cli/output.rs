@@ -5,6 +5,7 @@
 use std::process::Stdio;
 
 use crate::support::amd::*;
+use crate::support::ops::{op_writer, Op};
 use crate::support::writer::*;
 use crate::support::*;
 
@@ -83,6 +84,9 @@ fn every_help_has_an_example() {
         &["ibs"],
         &["hazards"],
         &["samples"],
+        &["latency"],
+        &["diff"],
+        &["pprof"],
         &["coresight"],
     ] {
         let help = program(command).arg("--help").output().unwrap().stdout;
@@ -95,16 +99,56 @@ fn every_help_has_an_example() {
 
 #[test]
 fn the_manual_names_every_key() {
-    let manual = include_str!("../../../../Documentation/pmu-report.rst");
-    let file = with_processes(&["name"]).file();
-    for command in [&["samples"][..], &["ibs", "--by", "instruction"]] {
-        let csv = run(&file, &[command, &["--format", "csv"]].concat());
+    let manual = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../../Documentation/pmu-report.rst"
+    );
+    let manual = std::fs::read_to_string(manual).unwrap();
+    let mut writer = with_processes(&["name"]);
+    ZEN4.op(&mut writer, [OP_CTL, 1, 0, 0, 1 | 1 << 17, 0x1000, 0, 0, 0]);
+    let by = ["instruction", "line", "source", "cache-line"].map(|by| vec!["ibs", "--by", by]);
+    for command in by.into_iter().chain([vec!["samples"]]) {
+        let csv = run(
+            &writer.file(),
+            &[&command[..], &["--format", "csv"]].concat(),
+        );
         for column in csv.text().lines().next().unwrap().split(',') {
-            let key = column.trim_start_matches("ibs.");
+            let key = column
+                .trim_start_matches("ibs.")
+                .trim_start_matches("estimated_");
             assert!(
                 manual.contains(&format!("``{key}``")),
                 "{key} is undocumented"
             );
+        }
+    }
+}
+
+#[test]
+fn every_command_warns_of_what_makes_its_report_incomplete() {
+    let mut writer = op_writer();
+    writer.mmap(0, 0x1000, 0, "/missing/app", &[]);
+    Op::at(1)
+        .loading_from_dram(0x1000, 200)
+        .write(&mut writer, 3);
+    writer.sideband(5, 0, |b| b.words(&[0, 0, 0])); // throttled
+    writer.sideband(2, 0, |b| b.words(&[0, 9])); // lost
+    Op::at(1).write(&mut writer, 1);
+    let pipe = writer.pipe();
+    let cut = &pipe[..pipe.len() - 1];
+
+    for command in ["summary", "ibs", "latency", "samples"] {
+        let outcome = run(cut, &[command, "--format", "json"]);
+        let warnings = match command {
+            "samples" => outcome.json_lines()[2]["warnings"].to_string(),
+            _ => outcome.json()["warnings"].to_string(),
+        };
+        let of_symbols = ["/missing/app", "--symfs"]
+            .into_iter()
+            .filter(|_| command != "summary");
+        for words in of_symbols.chain(["throttled sampling: 1", "recording: 9", "truncated"]) {
+            assert!(warnings.contains(words), "{words} in {warnings}");
+            run(cut, &[command]).warns(words);
         }
     }
 }

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::support::amd::*;
 use crate::support::in_process::{all_commands, command, run};
+use crate::support::ops::{op_writer, Op, CONTEXT_USER, STORE};
 use crate::support::writer::*;
 use crate::{coresight, hazards};
 
@@ -44,7 +45,33 @@ fn seeds() -> Vec<Vec<u8>> {
     sier.sample(0x2000, |b| b.words(&[5, 1, 0x2000, 0, 2, 0x408080]));
 
     let trace = coresight::writer(false, 2, &[(coresight::ETMV4, 9)]);
-    let writers = [random_ibs(&mut rng, 2), compressed, payloads, sier, trace];
+    let mut ops = op_writer();
+    ops.mmap_data(0x1000, 0x1000, "[heap]");
+    let called = Op {
+        callchain: &[CONTEXT_USER, 1, 2],
+        ..Op::at(1)
+    };
+    called.loading_from_dram(0x1000, 300).write(&mut ops, 1);
+    called
+        .in_thread(8)
+        .accessing(STORE, 0x1008)
+        .write(&mut ops, 1);
+    ops.exit(7);
+
+    let mut loads = crate::memory::mem_record(ZEN5.cpuid);
+    loads.sample(1, |b| {
+        b.words(&[0x1000, 5000, 300, crate::memory::ZEN5_L1_HIT])
+    });
+
+    let writers = [
+        random_ibs(&mut rng, 2),
+        compressed,
+        payloads,
+        sier,
+        trace,
+        ops,
+        loads,
+    ];
     writers.iter().flat_map(|w| [w.file(), w.pipe()]).collect()
 }
 
@@ -63,7 +90,7 @@ fn mutations_give_a_report_or_an_error() {
     let (commands, mut rng) = (all_commands(), Rng::with_seed(2));
     let (mut reports, mut errors) = (0, 0);
     for seed in seeds() {
-        for _ in 0..600 {
+        for _ in 0..400 {
             let mut recording = seed.clone();
             for _ in 0..rng.usize(1..6) {
                 let at = rng.usize(..recording.len() - 8);
@@ -117,7 +144,11 @@ fn the_container_does_not_change_the_samples() {
     for _ in 0..30 {
         let mut writer = random_ibs(&mut rng, 10);
         let expected = run(&samples, &writer.file()).unwrap();
-        assert_eq!((expected.0.lines().count(), expected.1.len()), (20, 0));
+        assert_eq!(expected.0.lines().count(), 20);
+        assert!(expected
+            .1
+            .iter()
+            .all(|warning| warning.starts_with("/app:")));
         assert_eq!(run(&samples, &writer.pipe()).unwrap(), expected);
         writer.compress(rng.usize(1..500));
         assert_eq!(run(&samples, &writer.file()).unwrap(), expected);

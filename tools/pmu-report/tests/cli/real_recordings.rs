@@ -152,3 +152,15 @@ fn other_data_is_not_mistaken_for_ours() {
         outcome.fails_with(cause).fails_with(advice);
     }
 }
+
+/// The levels are those that `perf script -F data_src` prints.
+#[test]
+#[ignore = "needs $PMU_REPORT_RECORDINGS"]
+fn loads_of_perf_mem_record_by_source() {
+    let outcome = run_on(
+        &find("weight-struct"),
+        &["ibs", "--by", "source", "--format", "csv"],
+    );
+    assert_eq!(outcome.column("source"), ["pending_miss", "l1", "l3", "l2"]);
+    assert_eq!(outcome.column("samples"), ["5", "4", "4", "1"]);
+}

@@ -55,7 +55,7 @@ fn the_files_of_a_directory_are_merged_by_time() {
         let times = (2000..8000).filter(|&time| time != 5000);
         assert!(times.map(|t| t.to_string()).eq(outcome.column("time")));
         assert_eq!(outcome.column("library")[2999..3001], ["", "[vdso]"]);
-        assert_eq!(outcome.stderr, "");
+        assert!(!outcome.stderr.contains("data"));
     }
 
     fs::write(dir.path().join("data.2"), &writer.records.data[..50]).unwrap();

@@ -6,7 +6,6 @@ use std::fs;
 use std::path::Path;
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::support::amd::*;
 use crate::support::elf::*;
@@ -16,16 +15,6 @@ use crate::support::*;
 const TEXT: u64 = 0x40_1000;
 const KERNEL_TEXT: u64 = 0xffff_ffff_8100_0000;
 const MODULE_TEXT: u64 = 0xffff_ffff_c000_0000;
-
-fn root_with(files: &[(&str, &[u8])]) -> TempDir {
-    let root = tempfile::tempdir().unwrap();
-    for (name, contents) in files {
-        let path = root.path().join(name);
-        fs::create_dir_all(path.parent().unwrap()).unwrap();
-        fs::write(path, contents).unwrap();
-    }
-    root
-}
 
 fn op_at(writer: &mut Writer, ip: u64) {
     ZEN4.op(writer, [OP_CTL, ip, 0, 0, 0, 0, 0, 0, 0]);
@@ -204,4 +193,130 @@ fn rows_by_function_instruction_library_and_process() {
         assert_eq!(event["rows"].as_array().unwrap().len(), rows);
         assert_fields(&event["rows"][0], first);
     }
+}
+
+#[test]
+fn the_symbols_of_another_kernel_are_refused() {
+    const SIZE: u64 = 0x12_3450;
+    let listing = |text: u64, size: u64| {
+        format!(
+            "{text:x} T _text\n{:x} t schedule\n{:x} T _etext\n",
+            text + 16,
+            text + size
+        )
+    };
+    let recording = |is_mapped| {
+        let mut writer = ZEN4.writer();
+        writer.mode = KERNEL;
+        if is_mapped {
+            writer.mmap(
+                KERNEL_TEXT,
+                SIZE,
+                KERNEL_TEXT,
+                "[kernel.kallsyms]_text",
+                &[],
+            );
+        }
+        op_at(&mut writer, KERNEL_TEXT + 20);
+        writer
+    };
+
+    for (is_mapped, text, size, cause) in [
+        (true, KERNEL_TEXT + 0x20_0000, SIZE, None),
+        (
+            true,
+            0xc000_0000_0000_0000,
+            SIZE,
+            Some("another architecture"),
+        ),
+        (
+            false,
+            0xc000_0000_0000_0000,
+            SIZE,
+            Some("another architecture"),
+        ),
+        (
+            true,
+            0xffff_8000_8000_0000,
+            SIZE,
+            Some("another architecture"),
+        ),
+        (true, KERNEL_TEXT + 0x190, SIZE, Some("another kernel")),
+        (true, KERNEL_TEXT, SIZE + 64, Some("another kernel")),
+    ] {
+        let root = root_with(&[("kallsyms", listing(text, size).as_bytes())]);
+        let outcome = samples_with(
+            &recording(is_mapped),
+            "--kallsyms",
+            &root.path().join("kallsyms"),
+        );
+        let function = outcome.warns(cause.unwrap_or("")).column("function");
+        assert_eq!(function, [cause.map_or("schedule", |_| "")]);
+    }
+
+    let root = root_with(&[(
+        "vmlinux",
+        &executable(true, 0xc000_0000_0000_0000, &["opal"]),
+    )]);
+    let outcome = samples_with(&recording(true), "--vmlinux", &root.path().join("vmlinux"));
+    assert_eq!(
+        outcome.warns("another architecture").column("function"),
+        [""]
+    );
+}
+
+#[test]
+fn a_kernel_without_a_build_id_gets_a_hint_and_no_names() {
+    let mut writer = ZEN4.writer();
+    writer.mode = KERNEL;
+    op_at(&mut writer, KERNEL_TEXT + 0x1000);
+    let outcome = run(&writer.pipe(), &["samples", "--format", "csv"]);
+    assert_eq!(outcome.warns("--kallsyms").column("function"), [""]);
+}
+
+#[test]
+fn jit_code_is_named_by_the_map_of_its_process() {
+    let map =
+        "7000 10 replaced\r\n0x7010 0x20 LazyCompile:*loop app.js:3\nnonsense\n7000 10 jitted\n";
+    let root = root_with(&[("tmp/perf-7.map", map.as_bytes())]);
+    let mut writer = ZEN4.writer();
+    for pid in [7, 9] {
+        writer.pid = pid;
+        writer.mmap(0x7000, 0x1000, 0x7000, "//anon", &[]);
+        [0x7000, 0x702f, 0x7030]
+            .into_iter()
+            .for_each(|ip| op_at(&mut writer, ip));
+    }
+
+    let outcome = samples_with(&writer, "--symfs", root.path());
+    let functions = outcome.warns("perf-9.map").column("function");
+    assert_eq!(
+        functions,
+        ["jitted", "LazyCompile:*loop app.js:3", "", "", "", ""]
+    );
+    let by_library = rows(&writer.file(), &["ibs", "--by", "library"]);
+    assert_fields(&by_library[0], json!({ "library": "//anon", "samples": 6 }));
+}
+
+#[test]
+fn mappings_last_until_an_exec_or_the_last_thread_has_gone() {
+    let mut writer = ZEN4.writer();
+    writer.comm("app");
+    writer.mmap(TEXT, 0x1000, 0, "/app", &[]);
+    writer.start_thread(8);
+    writer.exit(7);
+    for child in 100..300 {
+        writer.pid = 7;
+        writer.fork(child);
+        writer.exit(child);
+    }
+    op_at(&mut writer, TEXT);
+    writer.pid = 7;
+    op_at(&mut writer, TEXT);
+    writer.exec("next");
+    op_at(&mut writer, TEXT);
+
+    let outcome = run(&writer.file(), &["samples", "--format", "csv"]);
+    assert_eq!(outcome.column("library"), ["/app", "/app", ""]);
+    assert_eq!(outcome.column("process"), ["app", "app", "next"]);
 }

@@ -6,7 +6,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use clap::Parser;
-use pmu_report::commands::Cli;
+use pmu_report::commands::{Cli, Command};
 use pmu_report::output::Warnings;
 use pmu_report::recording::Recording;
 
@@ -21,17 +21,30 @@ pub fn command(line: &str) -> Cli {
     Cli::parse_from(["pmu-report"].into_iter().chain(words).chain(["-"]))
 }
 
-/// Every command in every format.
+/// Every command, and every format of those that have one.
 pub fn all_commands() -> Vec<Cli> {
-    let names = ["summary", "ibs", "hazards", "samples", "coresight"];
-    let variants = ["table", "json", "csv"].into_iter().flat_map(|format| {
-        names.map(|name| match (name, format) {
-            ("ibs" | "hazards", "table") => format!("{name} --by instruction"),
-            ("ibs" | "hazards", "csv") => format!("{name} --by process --format csv"),
-            _ => format!("{name} --format {format}"),
-        })
+    let formats = [
+        ("table", "cache-line", "instruction"),
+        ("json", "data", "line"),
+        ("csv", "page", "process"),
+    ];
+    let lines = formats.into_iter().flat_map(|(format, memory, code)| {
+        let lines = [
+            "summary".into(),
+            format!("ibs --by {memory}"),
+            format!("ibs --by {code} --sort latency_p90"),
+            format!("hazards --by {code}"),
+            format!("diff --by {code} -"),
+            "latency".into(),
+            "samples --lines".into(),
+            "coresight".into(),
+        ];
+        lines.map(|line: String| format!("{line} --format {format}"))
     });
-    variants.map(|line| command(&line)).collect()
+    lines
+        .chain(["pprof -o -".into()])
+        .map(|line| command(&line))
+        .collect()
 }
 
 /// Gives the output and the warnings, or `None` for an error. The output must be safe to show.
@@ -41,7 +54,10 @@ pub fn run(cli: &Cli, recording: &[u8]) -> Option<(String, Vec<String>)> {
     let mut out = Vec::new();
     let result = cli.command.run(&open, &mut out, &warnings);
 
+    if matches!(cli.command, Command::Pprof(_)) {
+        out.clear();
+    }
     let text = String::from_utf8(out).unwrap();
     assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
-    result.ok().map(|()| (text, warnings.take()))
+    result.ok().map(|()| (text, warnings.messages()))
 }

@@ -7,8 +7,10 @@
 
 pub mod amd;
 mod bytes;
+pub mod compiled;
 pub mod elf;
 pub mod in_process;
+pub mod ops;
 pub mod perf_dump;
 mod run;
 pub mod writer;

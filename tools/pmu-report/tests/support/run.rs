@@ -2,11 +2,13 @@
 
 //! Runs the program as a user would.
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
+use tempfile::TempDir;
 
 pub struct Outcome {
     pub code: Option<i32>,
@@ -68,6 +70,29 @@ pub fn report(recording: &[u8], args: &[&str]) -> Value {
     outcome.json()
 }
 
+/// The rows of the first event, whatever the command warns of.
+#[track_caller]
+pub fn rows(recording: &[u8], args: &[&str]) -> Vec<Value> {
+    let report = run(recording, &[args, &["--format", "json"]].concat()).json();
+    report["events"][0]["rows"].as_array().unwrap().clone()
+}
+
+/// The value of `key` in each row, as a JSON array.
+pub fn each(rows: &[Value], key: &str) -> Value {
+    rows.iter().map(|row| row[key].clone()).collect()
+}
+
+/// A directory with these files.
+pub fn root_with(files: &[(&str, &[u8])]) -> TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for (name, contents) in files {
+        let path = root.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+    }
+    root
+}
+
 #[track_caller]
 pub fn samples(recording: &[u8]) -> Vec<Value> {
     run(recording, &["samples", "--format", "json"]).json_lines()
@@ -99,6 +124,14 @@ impl Outcome {
         let index = index.unwrap_or_else(|| panic!("no column {name}"));
         let cells = reader.records().map(|row| row.unwrap()[index].to_owned());
         cells.collect()
+    }
+
+    /// The output must have `words`, however they are spaced.
+    #[track_caller]
+    pub fn shows(&self, words: &str) -> &Self {
+        let squeezed = self.text().split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(squeezed.contains(words), "{words:?} in\n{}", self.stdout);
+        self
     }
 
     #[track_caller]

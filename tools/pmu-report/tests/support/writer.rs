@@ -20,7 +20,7 @@ pub const SAMPLE_REGS_INTR: u64 = 1 << 18;
 pub const SAMPLE_WEIGHT_STRUCT: u64 = 1 << 24;
 /// IP, TID, TIME and IDENTIFIER, which every constructed sample has.
 const SAMPLE_BASICS: u64 = 0b111 | 1 << 16;
-const ATTR_SIZE: u64 = 136;
+const ATTR_SIZE: u64 = 128;
 
 pub const TYPE_RAW: u32 = 4;
 pub const TYPE_IBS_FETCH: u32 = 10;
@@ -31,6 +31,9 @@ pub const FEATURE_CPUID: u64 = 9;
 pub const FEATURE_DIR_FORMAT: u64 = 24;
 pub const FEATURE_CPU_PMU_CAPS: u64 = 28;
 pub const FEATURE_PMU_CAPS: u64 = 31;
+
+const READ_AND_WRITE: u32 = 3;
+const READ_AND_EXECUTE: u32 = 5;
 
 pub const KERNEL: u16 = 1;
 pub const USER: u16 = 2;
@@ -69,7 +72,7 @@ impl Event {
         out.u32(self.pmu_type).u32(ATTR_SIZE as u32);
         out.words(&[self.config, 100_000, sample_type, self.read_format, flags]);
         out.words(&[0, 0, 0, self.branch_sample_type, self.regs_user, 0]);
-        out.words(&[self.regs_intr, 0, 0, 0, 0])
+        out.words(&[self.regs_intr, 0, 0, 0])
     }
 }
 
@@ -80,6 +83,8 @@ pub struct Writer {
     pub records: Bytes,
     pub event: usize,
     pub pid: u32,
+    /// The thread of a sample, unless it is the main one.
+    pub thread: Option<u32>,
     pub mode: u16,
     pub time: u64,
 }
@@ -96,6 +101,7 @@ impl Writer {
             records: Bytes::new(big_endian),
             event: 0,
             pid: 7,
+            thread: None,
             mode: USER,
             time: 1000,
         };
@@ -133,34 +139,64 @@ impl Writer {
     /// A record of the kernel other than a sample.
     pub fn sideband(&mut self, kind: u32, misc: u16, fill: impl FnOnce(&mut Bytes) -> &mut Bytes) {
         let (pid, time, id) = (self.pid, self.time, id_of(self.event));
-        self.record(kind, misc, |b| fill(b).u32(pid).u32(pid).u64(time).u64(id));
+        let has_cpu =
+            (self.events.get(self.event)).is_some_and(|e| e.sample_type & SAMPLE_CPU != 0);
+        let cpu = &[0][..has_cpu.into()];
+        self.record(kind, misc, |b| {
+            fill(b).u32(pid).u32(pid).u64(time).words(cpu).u64(id)
+        });
         self.time += 1;
     }
 
     /// `fill` writes the fields that the event asks for beyond the basics.
     pub fn sample(&mut self, ip: u64, fill: impl FnOnce(&mut Bytes) -> &mut Bytes) {
         let (pid, time, id) = (self.pid, self.time, id_of(self.event));
+        let tid = self.thread.unwrap_or(pid);
         self.record(9, self.mode, |b| {
-            fill(b.u64(id).u64(ip).u32(pid).u32(pid).u64(time))
+            fill(b.u64(id).u64(ip).u32(pid).u32(tid).u64(time))
         });
         self.time += 1;
     }
 
     pub fn mmap(&mut self, start: u64, len: u64, offset: u64, path: &str, build_id: &[u8]) {
+        self.mmap2([start, len, offset], READ_AND_EXECUTE, path, build_id);
+    }
+
+    /// What `perf record -d` adds.
+    pub fn mmap_data(&mut self, start: u64, len: u64, path: &str) {
+        self.mmap2([start, len, 0], READ_AND_WRITE, path, &[]);
+    }
+
+    fn mmap2(&mut self, extent: [u64; 3], protection: u32, path: &str, build_id: &[u8]) {
         let pid = self.pid;
         let mut identity = [0; 24];
         identity[0] = build_id.len() as u8;
         identity[4..][..build_id.len()].copy_from_slice(build_id);
         let misc = self.mode | u16::from(!build_id.is_empty()) << 14;
         self.sideband(10, misc, |b| {
-            b.u32(pid).u32(pid).words(&[start, len, offset]);
-            b.raw(&identity).u32(5).u32(2).text(path)
+            b.u32(pid).u32(pid).words(&extent);
+            b.raw(&identity).u32(protection).u32(2).text(path)
         });
     }
 
     pub fn comm(&mut self, name: &str) {
         let pid = self.pid;
         self.sideband(3, 0, |b| b.u32(pid).u32(pid).text(name));
+    }
+
+    pub fn exec(&mut self, name: &str) {
+        let pid = self.pid;
+        self.sideband(3, 1 << 13, |b| b.u32(pid).u32(pid).text(name));
+    }
+
+    pub fn start_thread(&mut self, thread: u32) {
+        let (pid, time) = (self.pid, self.time);
+        self.sideband(7, 0, |b| b.u32(pid).u32(pid).u32(thread).u32(pid).u64(time));
+    }
+
+    pub fn exit(&mut self, thread: u32) {
+        let (pid, time) = (self.pid, self.time);
+        self.sideband(4, 0, |b| b.u32(pid).u32(1).u32(thread).u32(1).u64(time));
     }
 
     /// Forks, and goes on as the child.

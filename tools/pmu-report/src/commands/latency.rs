@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `pmu-report latency`.
+
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{ensure, Result};
+use clap::Args;
+use serde_json::{json, Value};
+
+use super::{write_file, Input};
+use crate::output::{figure_cell, percent, printable, to_object, write_histograms};
+use crate::output::{Align, Csv, Format, Histogram, Table, Warnings};
+use crate::recording::Recording;
+use crate::report::{By, EventRows, Kind, Report, Row, ScanOptions};
+
+const TITLE: &str = "Loads that missed L1, by the cycles that they took";
+const LONGEST_BAR: u64 = 50;
+
+/// The options of `pmu-report latency`.
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub(super) input: Input,
+    /// Also draw the distributions in this file
+    #[arg(long, value_name = "OUT")]
+    svg: Option<PathBuf>,
+    #[command(flatten)]
+    scan: ScanOptions,
+}
+
+pub(super) fn run(
+    options: &Options,
+    recording: Recording,
+    out: &mut dyn Write,
+    warnings: &Warnings,
+) -> Result<()> {
+    let mut report = Report::collect(recording, &[Kind::Op], By::Source, &options.scan, warnings)?;
+    for event in &mut report.events {
+        event.rows.retain(|row| !row.tally.latencies().is_empty());
+        event
+            .rows
+            .sort_by_key(|row| (row.source().is_none(), row.source()));
+    }
+    let rows =
+        || (report.events.iter()).flat_map(|event| event.rows.iter().map(move |row| (event, row)));
+    let histograms: Vec<_> = rows()
+        .map(|(event, row)| histogram(&report, event, row))
+        .collect();
+    ensure!(
+        !histograms.is_empty(),
+        "no sample is of a load that missed L1 and was timed"
+    );
+
+    if let Some(path) = &options.svg {
+        let mut svg = Vec::new();
+        write_histograms(&mut svg, TITLE, &histograms)?;
+        write_file(path, &svg)?;
+    }
+    match options.input.format {
+        Format::Json => {
+            let describe = |event: &EventRows, row: &Row| {
+                let mut fields = report.describe(event, row);
+                fields.insert(
+                    "buckets".into(),
+                    buckets(row).iter().map(bucket_fields).collect(),
+                );
+                fields
+            };
+            report.write_json(out, describe, warnings)?;
+        }
+        Format::Csv => {
+            let mut csv = Csv::new(out, ["event", "source", "from", "to", "count"])?;
+            for (event, row) in rows() {
+                let mut line = report.csv_line(event, row);
+                for bucket in buckets(row) {
+                    line.extend(to_object(bucket_fields(&bucket)));
+                    csv.write(&line)?;
+                }
+            }
+            csv.finish()?;
+        }
+        Format::Table => {
+            writeln!(out, "{TITLE}")?;
+            histograms
+                .iter()
+                .try_for_each(|histogram| write_bars(out, histogram))?;
+        }
+    }
+    Ok(())
+}
+
+/// Two buckets to each doubling: 8 to 11, 12 to 15, 16 to 23 and so on.
+fn bucket_of(cycles: u64) -> Range<u64> {
+    let width = 1 << cycles.max(2).ilog2() >> 1;
+    let start = cycles - cycles % width;
+    start..start + width
+}
+
+/// From the shortest latency to the longest, without gaps.
+fn buckets(row: &Row) -> Vec<(Range<u64>, u64)> {
+    let mut buckets: Vec<(Range<u64>, u64)> = Vec::new();
+    for (cycles, count) in row.tally.latencies() {
+        loop {
+            match buckets.last_mut() {
+                Some((range, sum)) if range.contains(&cycles.into()) => break *sum += count,
+                Some((Range { end, .. }, _)) => {
+                    let next = bucket_of(*end);
+                    buckets.push((next, 0));
+                }
+                None => buckets.push((bucket_of(cycles.into()), 0)),
+            }
+        }
+    }
+    buckets
+}
+
+fn bucket_fields((range, count): &(Range<u64>, u64)) -> Value {
+    json!({ "from": range.start, "to": range.end - 1, "count": count })
+}
+
+fn histogram(report: &Report, event: &EventRows, row: &Row) -> Histogram {
+    let (fields, buckets) = (report.describe(event, row), buckets(row));
+    let [source, mean, p90, total] = ["source", "latency_mean", "latency_p90", "latency_total"]
+        .map(|key| figure_cell(key, fields.get(key)));
+    let loads: u64 = buckets.iter().map(|bucket| bucket.1).sum();
+    Histogram {
+        title: source,
+        caption: format!(
+            "{loads} loads, mean {mean}, 90% within {p90}, {total} in all ({})",
+            event.name
+        ),
+        buckets,
+    }
+}
+
+fn write_bars(out: &mut dyn Write, histogram: &Histogram) -> io::Result<()> {
+    writeln!(
+        out,
+        "\n{}: {}",
+        histogram.title,
+        printable(&histogram.caption)
+    )?;
+    let counts = || histogram.buckets.iter().map(|bucket| bucket.1);
+    let (all, tallest) = (counts().sum(), counts().max().unwrap_or(1));
+    let mut table = Table::new([Align::Right, Align::Right, Align::Right, Align::Left]);
+    for (range, count) in &histogram.buckets {
+        table.push([
+            format!("{:5} to {:5}", range.start, range.end - 1),
+            format!("{count:7}"),
+            format!("{:5.1}%", percent(*count, all).unwrap_or_default()),
+            "#".repeat((count * LONGEST_BAR).div_ceil(tallest) as usize),
+        ]);
+    }
+    table.write(out)
+}

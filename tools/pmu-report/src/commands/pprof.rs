@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! `pmu-report pprof`.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use anyhow::{ensure, Result};
+use clap::Args;
+use flate2::{write::GzEncoder, Compression};
+use rustc_hash::FxHashMap;
+
+use super::write_file;
+use crate::output::Warnings;
+use crate::pprof::{Frame, Profile};
+use crate::recording::Recording;
+use crate::report::{scan, Figure, Kind, ScanOptions, Seen, Tally};
+use crate::symbols::{Location, Symbolizer, UNKNOWN};
+
+/// Each stack has a value for each figure of each event.
+const EVENT_LIMIT: usize = 1024;
+
+/// The options of `pmu-report pprof`.
+#[derive(Args)]
+pub struct Options {
+    /// The recording, or - for standard input
+    pub(super) file: PathBuf,
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "OUT")]
+    output: PathBuf,
+    #[command(flatten)]
+    scan: ScanOptions,
+}
+
+/// The samples of one event, in all and by their locations and process.
+#[derive(Default)]
+struct Stacks {
+    whole: Tally,
+    by_stack: FxHashMap<(Vec<u64>, Option<Rc<str>>), Tally>,
+}
+
+pub(super) fn run(
+    options: &Options,
+    recording: Recording,
+    out: &mut dyn Write,
+    warnings: &Warnings,
+) -> Result<()> {
+    let mut symbols = Symbolizer::new(&options.scan.symbols, warnings)?;
+    let mut profile = Profile::new();
+    let mut location_ids = FxHashMap::default();
+    let mut events = BTreeMap::<(usize, Kind), Stacks>::new();
+    let (mut first_time, mut last_time) = (None, None);
+
+    let scanned = scan(
+        recording,
+        &options.scan.filter,
+        &mut symbols,
+        warnings,
+        |seen| {
+            let ids = stack(seen).map(|location| {
+                let entry = location_ids.entry(location);
+                *entry.or_insert_with(|| add_location(&mut profile, seen, location))
+            });
+            let key = (
+                ids.collect(),
+                seen.symbols.process_name(seen.sample.pid).cloned(),
+            );
+            let period = seen.sample.stands_for(seen.header);
+            let stacks = events
+                .entry((seen.sample.event, seen.observation.kind))
+                .or_default();
+            stacks.whole.add(seen.observation, period);
+            stacks
+                .by_stack
+                .entry(key)
+                .or_default()
+                .add(seen.observation, period);
+            (first_time, last_time) = (first_time.or(seen.sample.time), seen.sample.time);
+            ensure!(
+                events.len() <= EVENT_LIMIT,
+                "over {EVENT_LIMIT} events have samples"
+            );
+            Ok(())
+        },
+    )?;
+    ensure!(!events.is_empty(), "there are no samples to write");
+
+    // An event's samples may be of several kinds, which then share `samples` and `period`.
+    let is_one_event = events
+        .keys()
+        .all(|key| Some(key.0) == events.keys().next().map(|k| k.0));
+    let mut types = Vec::new();
+    let mut positions = FxHashMap::default();
+    for (&(event, kind), stacks) in &events {
+        for Figure { key, .. } in sums(&stacks.whole, kind, &stacks.whole) {
+            positions.entry((event, key)).or_insert_with(|| {
+                let mut name = match is_one_event {
+                    true => key.into(),
+                    false => format!("{}:{key}", scanned.header.events[event].name),
+                };
+                // Two events can have one name.
+                if types.contains(&name) {
+                    name = format!("{name}:{event}");
+                }
+                profile.add_sample_type(
+                    &name,
+                    if key.contains("latency") {
+                        "cycles"
+                    } else {
+                        "count"
+                    },
+                );
+                types.push(name);
+                types.len() - 1
+            });
+        }
+    }
+    let default = events
+        .keys()
+        .next()
+        .and_then(|&(event, _)| positions.get(&(event, "period")));
+    profile.set_default_sample_type(&types[default.copied().unwrap_or(0)]);
+
+    for (&(event, kind), stacks) in &events {
+        for ((stack, process), tally) in &stacks.by_stack {
+            let mut values = vec![0; types.len()];
+            for Figure { key, value, .. } in sums(tally, kind, &stacks.whole) {
+                values[positions[&(event, key)]] = value.as_u64().unwrap_or(0);
+            }
+            profile.add_sample(stack, &values, process.as_deref());
+        }
+    }
+    if let Some((first, last)) = first_time.zip(last_time) {
+        profile.set_duration(last.saturating_sub(first));
+    }
+    warnings
+        .messages()
+        .iter()
+        .for_each(|warning| profile.add_comment(warning));
+
+    let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
+    packed.write_all(profile.bytes())?;
+    let packed = packed.finish()?;
+    match options.output == Path::new("-") {
+        true => Ok(out.write_all(&packed)?),
+        false => write_file(&options.output, &packed),
+    }
+}
+
+/// The known figures that can be added up. pprof takes shares and averages from those itself.
+fn sums(tally: &Tally, kind: Kind, whole: &Tally) -> impl Iterator<Item = Figure> {
+    let figures = tally.figures(kind, whole.total).into_iter();
+    figures.filter(|figure| figure.basis.is_none() && !figure.value.is_null())
+}
+
+/// The sampled instruction, and then its callers.
+fn stack<'a>(seen: &'a Seen) -> impl Iterator<Item = Location> + 'a {
+    let Seen {
+        header,
+        symbols,
+        sample,
+        location,
+        ..
+    } = *seen;
+    let calls = sample
+        .callchain
+        .into_iter()
+        .flat_map(|chain| chain.calls(sample.mode));
+    let mut callers = calls
+        .map(move |call| symbols.locate_code(header, sample.pid, call.mode, call.site))
+        .peekable();
+    // A chain starts where the interrupt came, which is at or soon after the sampled instruction.
+    callers.next_if(|first| first.whole_symbol() == location.whole_symbol());
+    [location].into_iter().chain(callers)
+}
+
+fn add_location(profile: &mut Profile, seen: &Seen, location: Location) -> u64 {
+    let symbols = seen.symbols;
+    let scopes = symbols.scopes(seen.header, location).unwrap_or_default();
+    let frames = scopes.iter().map(|scope| Frame {
+        function: scope.function.as_deref().unwrap_or(UNKNOWN),
+        file: scope.line.map_or("", |line| line.file),
+        line: scope.line.and_then(|line| line.number).unwrap_or(0),
+    });
+    let mut frames: Vec<_> = frames.collect();
+    // The outermost has its symbol's name, as in the tables.
+    match (symbols.function_name(location), frames.last_mut()) {
+        (Some(function), Some(outermost)) => outermost.function = function,
+        (Some(function), None) => frames.push(Frame {
+            function,
+            file: "",
+            line: 0,
+        }),
+        (None, _) => {}
+    }
+    let library = symbols.library_path(location).unwrap_or(UNKNOWN);
+    profile.add_location(library, location.address, &frames)
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The options that narrow a report to some of the samples.
+
+use std::ops::RangeInclusive;
+
+use anyhow::{ensure, Context, Result};
+use clap::Args;
+
+use super::Seen;
+use crate::output::file_name;
+use crate::symbols::UNKNOWN;
+
+/// A sample must pass each option, and match one of the values of an option that is repeated.
+#[derive(Args, Clone, Default, PartialEq)]
+#[command(next_help_heading = "Filters (each may be repeated)")]
+pub(crate) struct Filter {
+    /// Only this process
+    #[arg(long, value_name = "PID|NAME")]
+    process: Vec<String>,
+    /// Only these threads
+    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
+    thread: Vec<i32>,
+    /// Only these CPUs, such as 0,4-7
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_cpus)]
+    cpu: Vec<RangeInclusive<u32>>,
+    /// Only code in this program or library
+    #[arg(long, value_name = "PATH|NAME")]
+    library: Vec<String>,
+    /// Only this function; C++ parameters may be left out
+    #[arg(long, value_name = "NAME")]
+    function: Vec<String>,
+    /// Only loads and stores of this row of `--by data`
+    #[arg(long, value_name = "NAME")]
+    data: Vec<String>,
+    /// Only these seconds after the first sample, such as 1.5,3 or 10,
+    #[arg(long, value_name = "FROM,TO", value_parser = parse_seconds)]
+    time: Vec<RangeInclusive<u64>>,
+}
+
+fn parse_cpus(text: &str) -> Result<RangeInclusive<u32>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    in_order(first.parse()?..=last.parse()?)
+}
+
+/// Gives nanoseconds.
+fn parse_seconds(text: &str) -> Result<RangeInclusive<u64>> {
+    let (from, to) = text
+        .split_once(',')
+        .context("a comma must part the two times")?;
+    let parse = |seconds: &str, if_empty| -> Result<u64> {
+        if seconds.is_empty() {
+            return Ok(if_empty);
+        }
+        let time = std::time::Duration::try_from_secs_f64(seconds.parse()?)?;
+        Ok(time.as_nanos().try_into()?)
+    };
+    in_order(parse(from, 0)?..=parse(to, u64::MAX)?)
+}
+
+fn in_order<T: PartialOrd>(range: RangeInclusive<T>) -> Result<RangeInclusive<T>> {
+    ensure!(!range.is_empty(), "it ends before it starts");
+    Ok(range)
+}
+
+fn any_of<T>(wanted: &[T], matches: impl FnMut(&T) -> bool) -> bool {
+    wanted.is_empty() || wanted.iter().any(matches)
+}
+
+impl Filter {
+    /// `start` is the time of the recording's first sample.
+    pub(super) fn accepts(&self, seen: &Seen, start: Option<u64>) -> Result<bool> {
+        let Seen {
+            sample,
+            symbols,
+            location,
+            ..
+        } = *seen;
+        ensure!(
+            self.cpu.is_empty() || sample.cpu.is_some(),
+            "--cpu: the samples do not name their CPU; record with -a or --sample-cpu"
+        );
+        let elapsed = sample
+            .time
+            .zip(start)
+            .map(|(now, start)| now.saturating_sub(start));
+        ensure!(
+            self.time.is_empty() || elapsed.is_some(),
+            "--time: the samples have no time; record with -T"
+        );
+
+        Ok(any_of(&self.thread, |&tid| sample.tid == Some(tid))
+            && any_of(&self.cpu, |cpus| {
+                sample.cpu.is_some_and(|cpu| cpus.contains(&cpu))
+            })
+            && any_of(&self.time, |span| {
+                elapsed.is_some_and(|time| span.contains(&time))
+            })
+            && any_of(&self.process, |wanted| {
+                let name = symbols
+                    .process_name(sample.pid)
+                    .map_or(UNKNOWN, |name| name);
+                name == wanted || wanted.parse().is_ok_and(|pid| sample.pid == Some(pid))
+            })
+            && any_of(&self.library, |wanted| {
+                let path = symbols.library_path(location).unwrap_or(UNKNOWN);
+                path == wanted || file_name(path) == wanted
+            })
+            && any_of(&self.function, |wanted| {
+                is_named(symbols.function_name(location).unwrap_or(UNKNOWN), wanted)
+            })
+            && any_of(&self.data, |wanted| {
+                seen.data()
+                    .is_some_and(|(_, data)| symbols.data_name(data) == wanted)
+            }))
+    }
+}
+
+fn is_named(function: &str, wanted: &str) -> bool {
+    let rest = function.strip_prefix(wanted);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('('))
+}

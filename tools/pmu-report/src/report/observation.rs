@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What a sample adds to the figures, whichever hardware it came from.
+
+use crate::hazard::{self, labels::Aspect};
+use crate::ibs::Fetch;
+use crate::memory::Access;
+use crate::sier::Hazard;
+
+/// The most measures that a kind has.
+pub(super) const MEASURES: usize = 9;
+
+/// Something that a sample may say did or did not happen, by the keys of its figures.
+pub(super) struct Measure {
+    pub(super) count: &'static str,
+    pub(super) estimate: &'static str,
+    pub(super) percent: Option<&'static str>,
+}
+
+macro_rules! measures {
+    ($($count:literal $(/ $percent:literal)?),* $(,)?) => {
+        &[$(Measure {
+            count: $count,
+            estimate: concat!("estimated_", $count),
+            percent: measures!(@optional $($percent)?),
+        }),*]
+    };
+    (@optional) => { None };
+    (@optional $percent:literal) => { Some($percent) };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Op,
+    Fetch,
+    Hazard,
+    /// A sample that says only where it was taken.
+    Plain,
+}
+
+impl Kind {
+    pub(crate) const ALL: [Self; 4] = [Self::Op, Self::Fetch, Self::Hazard, Self::Plain];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Op => "op",
+            Self::Fetch => "fetch",
+            Self::Hazard => "hazard",
+            Self::Plain => "plain",
+        }
+    }
+
+    /// In the order of [`Observation::outcomes`].
+    pub(super) fn measures(self) -> &'static [Measure] {
+        match self {
+            Self::Op => measures![
+                "loads",
+                "stores",
+                "l1_misses" / "l1_miss_percent",
+                "l2_misses" / "l2_miss_percent",
+                "l3_misses" / "l3_miss_percent",
+                "l1_tlb_misses" / "l1_tlb_miss_percent",
+                "l2_tlb_misses" / "l2_tlb_miss_percent",
+                "branches",
+                "mispredicts" / "mispredict_percent",
+            ],
+            Self::Fetch => measures![
+                "op_cache_misses" / "op_cache_miss_percent",
+                "icache_misses" / "icache_miss_percent",
+                "l2_misses" / "l2_miss_percent",
+                "l3_misses" / "l3_miss_percent",
+                "l1_tlb_misses" / "l1_tlb_miss_percent",
+                "l2_tlb_misses" / "l2_tlb_miss_percent",
+                "aborts" / "abort_percent",
+            ],
+            Self::Hazard => measures![
+                "hazards" / "hazard_percent",
+                "stalls" / "stall_percent",
+                "icache_misses" / "icache_miss_percent",
+            ],
+            Self::Plain => &[],
+        }
+    }
+}
+
+pub(crate) struct Observation {
+    pub(crate) kind: Kind,
+    /// Whether each of the kind's measures happened, where the sample says.
+    pub(super) outcomes: [Option<bool>; MEASURES],
+    pub(super) latency: Option<u32>,
+    pub(super) access: Option<Access>,
+    pub(super) hazard: Option<Hazard>,
+}
+
+impl Observation {
+    pub(super) const PLAIN: Self = Self::new(Kind::Plain, []);
+
+    #[inline]
+    const fn new<const N: usize>(kind: Kind, given: [Option<bool>; N]) -> Self {
+        let mut outcomes = [None; MEASURES];
+        outcomes.split_at_mut(N).0.copy_from_slice(&given);
+        Self {
+            kind,
+            outcomes,
+            latency: None,
+            access: None,
+            hazard: None,
+        }
+    }
+
+    /// `branch` is whether the op was a branch, and `mispredicted` is known only for one.
+    #[inline]
+    pub(super) fn of_op(
+        access: Option<Access>,
+        branch: Option<bool>,
+        mispredicted: Option<bool>,
+    ) -> Self {
+        let memory = access.unwrap_or_default();
+        let outcomes = [
+            Some(memory.load),
+            Some(memory.store),
+            memory.l1_miss,
+            memory.l2_miss,
+            memory.l3_miss,
+            memory.l1_tlb_miss,
+            memory.l2_tlb_miss,
+            branch,
+            mispredicted,
+        ];
+        Self {
+            latency: memory.miss_latency,
+            access,
+            ..Self::new(Kind::Op, outcomes)
+        }
+    }
+
+    pub(super) fn of_fetch(fetch: &Fetch) -> Self {
+        let outcomes = [
+            fetch.op_cache_miss,
+            fetch.icache_miss,
+            fetch.l2_miss,
+            fetch.l3_miss,
+            fetch.l1_tlb_miss,
+            fetch.l2_tlb_miss,
+            Some(!fetch.completed),
+        ];
+        Self {
+            latency: fetch.latency.map(u32::from),
+            ..Self::new(Kind::Fetch, outcomes)
+        }
+    }
+
+    pub(super) fn of_hazard(decoded: &hazard::Decoded) -> Self {
+        let outcomes =
+            [Aspect::Hazard, Aspect::Stall, Aspect::Icache].map(|a| decoded.was_harmful(a));
+        Self {
+            hazard: Some(decoded.hazard),
+            ..Self::new(Kind::Hazard, outcomes)
+        }
+    }
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Reads a recording, and decodes, places and filters each sample.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::filter::Filter;
+use super::observation::Observation;
+use crate::hazard;
+use crate::ibs::{self, Ibs};
+use crate::memory::Access;
+use crate::output::Warnings;
+use crate::recording::{Header, Recording, Sample};
+use crate::symbols::{Location, SymbolOptions, Symbolizer};
+
+/// The options of every command that looks at where samples were taken.
+#[derive(Args, Clone)]
+pub(crate) struct ScanOptions {
+    #[command(flatten)]
+    pub(crate) filter: Filter,
+    #[command(flatten)]
+    pub(crate) symbols: SymbolOptions,
+}
+
+/// A sample, with all that is known of it.
+pub(crate) struct Seen<'a> {
+    pub(crate) header: &'a Header,
+    pub(crate) symbols: &'a Symbolizer<'a>,
+    pub(crate) sample: &'a Sample<'a>,
+    pub(crate) location: Location,
+    pub(crate) ibs: Option<&'a Ibs>,
+    pub(crate) hazard: Option<&'a hazard::Decoded>,
+    /// What the sample's `data_src` says.
+    pub(crate) memory: Option<&'a Access>,
+    pub(crate) observation: &'a Observation,
+}
+
+impl Seen<'_> {
+    /// The address that was loaded or stored, and what lies there.
+    pub(super) fn data(&self) -> Option<(u64, Location)> {
+        let address = self.observation.access?.address?.0;
+        let location = self
+            .symbols
+            .locate_data(self.header, self.sample.pid, address);
+        Some((address, location))
+    }
+}
+
+pub(crate) struct Scanned {
+    pub(crate) header: Header,
+    /// Whether the filter turned any sample away.
+    pub(crate) is_partial: bool,
+}
+
+/// Shows `visit` each sample that passes `filter`.
+pub(crate) fn scan(
+    recording: Recording,
+    filter: &Filter,
+    symbols: &mut Symbolizer,
+    warnings: &Warnings,
+    mut visit: impl FnMut(&Seen) -> Result<()>,
+) -> Result<Scanned> {
+    let mut decoder = ibs::Decoder::new(warnings);
+    let filter = Some(filter).filter(|&filter| *filter != Filter::default());
+    let (mut start, mut any_accepted, mut is_partial) = (None, false, false);
+
+    let (mut any_without_access, mut any_access) = (false, false);
+
+    let header = symbols.read(recording, |header, symbols, sample| {
+        let ibs = decoder.decode(header, sample)?;
+        let hazard = match ibs {
+            Some(_) => None,
+            None => hazard::decode(header, sample)?,
+        };
+        let mut memory = None;
+        let has_memory_data = sample.data_src.is_some() && {
+            memory = Access::from_data_src(sample);
+            decoder.complete(header, sample, &mut memory) || memory.is_some()
+        };
+        let observation = match (&ibs, &hazard) {
+            (Some(Ibs::Op(op)), _) => {
+                Observation::of_op(op.access(), Some(op.branch), op.mispredicted)
+            }
+            (Some(Ibs::Fetch(fetch)), _) => Observation::of_fetch(fetch),
+            (None, Some(hazard)) => Observation::of_hazard(hazard),
+            (None, None) if has_memory_data => {
+                any_access |= memory.is_some();
+                any_without_access |= memory.is_none();
+                Observation::of_op(memory, None, None)
+            }
+            (None, None) => Observation::PLAIN,
+        };
+        let seen = Seen {
+            header,
+            symbols,
+            sample,
+            location: symbols.locate(header, sample),
+            ibs: ibs.as_ref(),
+            hazard: hazard.as_ref(),
+            memory: memory.as_ref(),
+            observation: &observation,
+        };
+
+        if let Some(filter) = filter {
+            start = start.or(sample.time);
+            if !filter.accepts(&seen, start)? {
+                is_partial = true;
+                return Ok(());
+            }
+        }
+        any_accepted = true;
+        symbols.note_reported(seen.location);
+        visit(&seen)
+    })?;
+
+    if any_without_access && !any_access {
+        warnings.add("the kernel described no load or store; before Linux 6.1, record with -R");
+    }
+    if !any_accepted {
+        warnings.add(match is_partial {
+            true => "no sample passes the filters",
+            false => "the recording has no samples",
+        });
+    }
+    Ok(Scanned { header, is_partial })
+}

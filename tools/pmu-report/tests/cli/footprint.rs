@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Inputs that must not take much memory. The program runs under a limit, and dies beyond it.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::support::elf::*;
+use crate::support::ops::*;
+use crate::support::writer::*;
+use crate::support::*;
+
+const TEXT: u64 = 0x40_1000;
+
+fn run_within(megabytes: u64, root: &Path, writer: &Writer, args: &[&str]) -> Outcome {
+    fs::write(root.join("perf.data"), writer.file()).unwrap();
+    let mut command = Command::new("prlimit");
+    command
+        .arg(format!("--data={}", megabytes << 20))
+        .arg(env!("CARGO_BIN_EXE_pmu-report"));
+    command
+        .args(args)
+        .args(["perf.data", "--symfs=."])
+        .env_remove("RUST_BACKTRACE");
+    command.current_dir(root).output().unwrap().into()
+}
+
+fn many_functions(count: u64) -> Vec<u8> {
+    executable(
+        false,
+        TEXT,
+        &Vec::from_iter((0..count).map(|n| format!("function_{n}"))),
+    )
+}
+
+#[test]
+fn rows_are_written_one_at_a_time() {
+    const ROWS: u64 = 8000;
+    let root = root_with(&[("app", &many_functions(ROWS))]);
+    let mut writer = op_writer();
+    writer.mmap(TEXT, ROWS * FUNCTION_SIZE, TEXT_OFFSET, "/app", &[]);
+    (0..ROWS).for_each(|n| Op::at(TEXT + n * FUNCTION_SIZE).write(&mut writer, 1));
+    for format in ["json", "csv"] {
+        let outcome = run_within(20, root.path(), &writer, &["ibs", "--format", format]);
+        assert_eq!(outcome.text().matches("function_").count() as u64, ROWS);
+    }
+}
+
+#[test]
+fn the_mappings_of_children_go_with_their_exec_or_exit() {
+    let mut writer = op_writer();
+    (1..=500).for_each(|n| writer.mmap(n << 16, 0x1000, 0, &format!("/lib{n}"), &[]));
+    for child in 100..2100 {
+        writer.pid = 7;
+        writer.fork(child);
+        if child % 2 == 0 {
+            writer.exec("child");
+        }
+        writer.mmap(0x1000, 0x1000, 0, "/child", &[]);
+        Op::at(0x1000).write(&mut writer, 1);
+        if child % 2 == 1 {
+            writer.exit(child);
+        }
+    }
+    run_within(20, root_with(&[]).path(), &writer, &["ibs"]).shows("2000 100.0%");
+}
+
+#[test]
+fn one_program_under_many_paths_is_loaded_once() {
+    let root = root_with(&[("app", &many_functions(5000))]);
+    let mut writer = op_writer();
+    for copy in 0..100 {
+        let path = format!("/app{copy}");
+        fs::hard_link(root.path().join("app"), root.path().join(&path[1..])).unwrap();
+        writer.mmap(TEXT, 0x1000, TEXT_OFFSET, &path, &[]);
+        Op::at(TEXT).write(&mut writer, 1);
+    }
+    run_within(20, root.path(), &writer, &["ibs"]).shows("100 op samples, 0 unresolved");
+}
+
+#[test]
+fn past_their_bound_cache_lines_keep_the_busiest_rows() {
+    let mut writer = op_writer();
+    for line in 1..140_000 {
+        Op::at(1).accessing(LOAD, line * 64).write(&mut writer, 1);
+        if line % 1000 == 0 {
+            Op::at(1).accessing(STORE, 1 << 40).write(&mut writer, 1);
+            writer.finish_round();
+        }
+    }
+    run_within(
+        200,
+        root_with(&[]).path(),
+        &writer,
+        &["ibs", "--by=cache-line", "--limit=1"],
+    )
+    .warns("a row may lack up to 1 samples")
+    .shows("140138 op samples")
+    .shows("139 0.1%");
+}
