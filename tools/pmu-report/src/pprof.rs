@@ -52,12 +52,12 @@ pub(crate) struct Frame<'a> {
     pub(crate) line: u32,
 }
 
-/// Fields may come in any order, so each string, function and mapping is written at its first use.
+/// Fields may come in any order, so each string and function is written at its first use.
 pub(crate) struct Profile {
     message: Message,
     strings: FxHashMap<String, u64>,
     functions: FxHashMap<(u64, u64), u64>,
-    mappings: FxHashMap<u64, u64>,
+    mappings: FxHashMap<String, u64>,
     locations: u64,
 }
 
@@ -130,19 +130,8 @@ impl Profile {
     }
 
     fn mapping(&mut self, library: &str) -> u64 {
-        let (name, next) = (self.string(library), self.mappings.len() as u64 + 1);
-        let id = *self.mappings.entry(name).or_insert(next);
-        if id == next {
-            // Addresses are those of the file, so the mapping starts at 0 and has no end.
-            let mapping = Message::default()
-                .number(1, id)
-                .number(3, u64::MAX)
-                .number(5, name);
-            // It has functions, files, lines and inlined frames, so pprof looks for none itself.
-            let mapping = (7..=10).fold(mapping, |mapping, field| mapping.number(field, 1));
-            self.push(MAPPING, &mapping.0);
-        }
-        id
+        let next = self.mappings.len() as u64 + 1;
+        *self.mappings.entry(library.into()).or_insert(next)
     }
 
     fn function(&mut self, frame: &Frame) -> u64 {
@@ -177,7 +166,20 @@ impl Profile {
         self.push(SAMPLE, &sample.0);
     }
 
-    pub(crate) fn bytes(&self) -> &[u8] {
-        &self.message.0
+    pub(crate) fn finish(mut self) -> Vec<u8> {
+        let mut mappings = Vec::from_iter(std::mem::take(&mut self.mappings));
+        // pprof names the profile after the first, which should be a program.
+        mappings.sort_by_key(|(path, id)| (!path.starts_with('/') || path.contains(".so"), *id));
+        for (path, id) in mappings {
+            // Addresses are those of the file, so the mapping starts at 0 and has no end.
+            let mapping = Message::default()
+                .number(1, id)
+                .number(3, u64::MAX)
+                .number(5, self.string(&path));
+            // It has functions, files, lines and inlined frames, so pprof looks for none itself.
+            let mapping = (7..=10).fold(mapping, |mapping, field| mapping.number(field, 1));
+            self.push(MAPPING, &mapping.0);
+        }
+        self.message.0
     }
 }

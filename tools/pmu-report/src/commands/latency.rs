@@ -129,7 +129,7 @@ fn histogram(report: &Report, event: &EventRows, row: &Row) -> Histogram {
     Histogram {
         title: source,
         caption: format!(
-            "{loads} loads, mean {mean}, 90% within {p90}, {total} in all ({})",
+            "{loads} loads, mean {mean}, 90% within {p90}, {total} cycles in all ({})",
             event.name
         ),
         buckets,

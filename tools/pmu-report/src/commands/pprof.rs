@@ -16,7 +16,7 @@ use super::write_file;
 use crate::output::Warnings;
 use crate::pprof::{Frame, Profile};
 use crate::recording::Recording;
-use crate::report::{scan, Figure, Kind, ScanOptions, Seen, Tally};
+use crate::report::{scan, Count, Figure, Kind, ScanOptions, Seen, Tally};
 use crate::symbols::{Location, Symbolizer, UNKNOWN};
 
 /// Each stack has a value for each figure of each event.
@@ -37,7 +37,7 @@ pub struct Options {
 /// The samples of one event, in all and by their locations and process.
 #[derive(Default)]
 struct Stacks {
-    whole: Tally,
+    total: Count,
     by_stack: FxHashMap<(Vec<u64>, Option<Rc<str>>), Tally>,
 }
 
@@ -71,7 +71,7 @@ pub(super) fn run(
             let stacks = events
                 .entry((seen.sample.event, seen.observation.kind))
                 .or_default();
-            stacks.whole.add(seen.observation, period);
+            stacks.total.add(Count { samples: 1, period });
             stacks
                 .by_stack
                 .entry(key)
@@ -94,7 +94,7 @@ pub(super) fn run(
     let mut types = Vec::new();
     let mut positions = FxHashMap::default();
     for (&(event, kind), stacks) in &events {
-        for Figure { key, .. } in sums(&stacks.whole, kind, &stacks.whole) {
+        for Figure { key, .. } in sums(&Tally::default(), kind, stacks.total) {
             positions.entry((event, key)).or_insert_with(|| {
                 let mut name = match is_one_event {
                     true => key.into(),
@@ -117,16 +117,19 @@ pub(super) fn run(
             });
         }
     }
-    let default = events
-        .keys()
-        .next()
-        .and_then(|&(event, _)| positions.get(&(event, "period")));
-    profile.set_default_sample_type(&types[default.copied().unwrap_or(0)]);
+    if let Some((&(event, _), stacks)) = events.first_key_value() {
+        let key = if stacks.total.period != 0 {
+            "period"
+        } else {
+            "samples"
+        };
+        profile.set_default_sample_type(&types[positions[&(event, key)]]);
+    }
 
     for (&(event, kind), stacks) in &events {
         for ((stack, process), tally) in &stacks.by_stack {
             let mut values = vec![0; types.len()];
-            for Figure { key, value, .. } in sums(tally, kind, &stacks.whole) {
+            for Figure { key, value, .. } in sums(tally, kind, stacks.total) {
                 values[positions[&(event, key)]] = value.as_u64().unwrap_or(0);
             }
             profile.add_sample(stack, &values, process.as_deref());
@@ -141,7 +144,7 @@ pub(super) fn run(
         .for_each(|warning| profile.add_comment(warning));
 
     let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
-    packed.write_all(profile.bytes())?;
+    packed.write_all(&profile.finish())?;
     let packed = packed.finish()?;
     match options.output == Path::new("-") {
         true => Ok(out.write_all(&packed)?),
@@ -149,28 +152,17 @@ pub(super) fn run(
     }
 }
 
-/// The known figures that can be added up. pprof takes shares and averages from those itself.
-fn sums(tally: &Tally, kind: Kind, whole: &Tally) -> impl Iterator<Item = Figure> {
-    let figures = tally.figures(kind, whole.total).into_iter();
-    figures.filter(|figure| figure.basis.is_none() && !figure.value.is_null())
+/// The figures that can be added up. The unknown ones are kept, since pprof compares only profiles
+/// with the same sample types.
+fn sums(tally: &Tally, kind: Kind, whole: Count) -> impl Iterator<Item = Figure> {
+    let figures = tally.figures(kind, whole).into_iter();
+    figures.filter(|figure| figure.basis.is_none())
 }
 
 /// The sampled instruction, and then its callers.
 fn stack<'a>(seen: &'a Seen) -> impl Iterator<Item = Location> + 'a {
-    let Seen {
-        header,
-        symbols,
-        sample,
-        location,
-        ..
-    } = *seen;
-    let calls = sample
-        .callchain
-        .into_iter()
-        .flat_map(|chain| chain.calls(sample.mode));
-    let mut callers = calls
-        .map(move |call| symbols.locate_code(header, sample.pid, call.mode, call.site))
-        .peekable();
+    let location = seen.location;
+    let mut callers = seen.callers().map(|(_, caller)| caller).peekable();
     // A chain starts where the interrupt came, which is at or soon after the sampled instruction.
     callers.next_if(|first| first.whole_symbol() == location.whole_symbol());
     [location].into_iter().chain(callers)

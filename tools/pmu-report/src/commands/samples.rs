@@ -10,14 +10,13 @@ use clap::Args;
 use linux_perf_event_reader::CpuMode;
 
 use super::Input;
-use crate::ibs::{self, Fetch, Ibs, Op};
 use crate::memory::Access;
 use crate::output::{described, Columns, CsvLines, Describe, JsonLines, LineSink, Scalar, Sink};
 use crate::output::{Format, Hex, Warnings};
 use crate::recording::{Header, Recording, Registers};
 use crate::report::{scan, ScanOptions, Seen};
 use crate::symbols::{Location, Symbolizer};
-use crate::{hazard, registers};
+use crate::{hazard, ibs, registers};
 
 /// The options of `pmu-report samples`.
 #[derive(Args)]
@@ -174,12 +173,11 @@ fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
             });
         }
     }
-    if let Some(callchain) = sample.callchain {
-        let callers = callchain.calls(sample.mode).map(|call| {
-            let location = symbols.locate_code(header, sample.pid, call.mode, call.site);
+    if sample.callchain.is_some() {
+        let callers = seen.callers().map(|(ip, location)| {
             let (file, line) = line_at(location);
             Caller {
-                ip: Hex(call.ip),
+                ip: Hex(ip),
                 function: symbols.function_name(location),
                 library: symbols.library_path(location),
                 file,
@@ -214,8 +212,8 @@ fn csv_columns(header: &Header) -> Columns {
     Basics::default().describe(sink);
 
     for event in &header.events {
-        for blank in [Ibs::Op(Op::default()), Ibs::Fetch(Fetch::default())] {
-            put_part(sink, "ibs", ibs::may_be_in(header, event).then_some(&blank));
+        if ibs::may_be_in(header, event) {
+            sink.group("ibs", ibs::describe_blank);
         }
         let blank = hazard::Decoded::default();
         put_part(

@@ -6,6 +6,8 @@ use super::{next_register, size_with_registers, Cap, Caps, Machine};
 use crate::output::{described, Hex};
 use crate::recording::Fields;
 
+/// The bit of the control register that says that there is a sample.
+pub(super) const VALID: u32 = 49;
 const PAGE_SIZES: &[&str] = &["4K", "2M", "1G"];
 const PAGE_SIZES_ERRATUM_1347: &[&str] = &["4K", "16K", "2M", "1G"];
 
@@ -47,9 +49,8 @@ pub(super) fn accepts_raw_size(size: usize, caps: Caps, machine: Machine) -> boo
 }
 
 impl Fetch {
-    /// Gives `None` if the valid bit is clear.
     pub(super) fn decode(caps: Caps, machine: Machine, mut raw: Fields) -> Option<Self> {
-        let ctl = next_register(&mut raw).filter(|ctl| ctl.bit(49))?;
+        let ctl = next_register(&mut raw)?;
         let (linear, physical) = (raw.u64()?, raw.u64()?);
         let completed = ctl.bit(50);
         let physical_valid = ctl.bit(52);

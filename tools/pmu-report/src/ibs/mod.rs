@@ -11,7 +11,7 @@ mod op;
 use anyhow::{anyhow, bail, Result};
 
 use crate::memory::{Access, Source};
-use crate::output::{Describe, Sink, Warnings};
+use crate::output::{Describe, Scalar, Sink, Warnings};
 use crate::recording::{Arch, Event, Fields, Header, Sample};
 pub(crate) use fetch::Fetch;
 use machine::{Cap, Caps, Machine};
@@ -20,24 +20,60 @@ pub(crate) use op::Op;
 const OP_PMU: &str = "ibs_op";
 const FETCH_PMU: &str = "ibs_fetch";
 
-pub(crate) enum Ibs {
-    Op(Op),
-    Fetch(Fetch),
+/// The raw data of a sample. It is decoded where it is used, so that the compiler can leave out
+/// the fields that a report does not need.
+#[derive(Clone, Copy)]
+pub(crate) struct Ibs<'a> {
+    /// Never [`Unit::Unnamed`].
+    unit: Unit,
+    caps: Caps,
+    machine: Machine,
+    registers: Fields<'a>,
 }
 
-impl Describe for Ibs {
-    fn describe(&self, sink: &mut impl Sink) {
-        match self {
-            Self::Op(op) => {
-                sink.put("kind", "op".into());
-                op.describe(sink);
-            }
-            Self::Fetch(fetch) => {
-                sink.put("kind", "fetch".into());
-                fetch.describe(sink);
-            }
+impl Ibs<'_> {
+    #[inline(always)]
+    pub(crate) fn op(&self) -> Option<Op> {
+        match self.unit {
+            Unit::Op => Op::decode(self.caps, self.machine, self.registers),
+            _ => None,
         }
     }
+
+    pub(crate) fn fetch(&self) -> Option<Fetch> {
+        (self.unit == Unit::Fetch)
+            .then(|| Fetch::decode(self.caps, self.machine, self.registers))?
+    }
+
+    fn is_valid(mut self) -> bool {
+        let valid_bit = if self.unit == Unit::Op {
+            op::VALID
+        } else {
+            fetch::VALID
+        };
+        next_register(&mut self.registers).is_some_and(|ctl| ctl.bit(valid_bit))
+    }
+}
+
+impl Describe for Ibs<'_> {
+    fn describe(&self, sink: &mut impl Sink) {
+        sink.put(
+            "kind",
+            if self.unit == Unit::Op { "op" } else { "fetch" }.into(),
+        );
+        if let Some(op) = self.op() {
+            op.describe(sink);
+        } else if let Some(fetch) = self.fetch() {
+            fetch.describe(sink);
+        }
+    }
+}
+
+/// Puts every field that a sample can have.
+pub(crate) fn describe_blank(sink: &mut impl Sink) {
+    sink.put("kind", Scalar::Absent);
+    Op::default().describe(sink);
+    Fetch::default().describe(sink);
 }
 
 #[derive(Clone, Copy)]
@@ -138,9 +174,12 @@ impl<'a> Decoder<'a> {
         true
     }
 
-    // Inlined, so that the large result is built in place.
-    #[inline]
-    pub(crate) fn decode(&mut self, header: &Header, sample: &Sample) -> Result<Option<Ibs>> {
+    #[inline(always)]
+    pub(crate) fn decode<'s>(
+        &mut self,
+        header: &Header,
+        sample: &Sample<'s>,
+    ) -> Result<Option<Ibs<'s>>> {
         for event in &header.events[self.units.len()..] {
             self.units
                 .push(unit(header, event).map(|unit| (unit, Machine::of(header))));
@@ -155,8 +194,13 @@ impl<'a> Decoder<'a> {
         let is_fetch = unit != Unit::Op && fetch::accepts_raw_size(size, caps, machine);
         let ibs = match unit {
             Unit::Unnamed if !caps.has(Cap::Available) => None,
-            _ if is_op => Op::decode(caps, machine, raw).map(Ibs::Op),
-            _ if is_fetch => Fetch::decode(caps, machine, raw).map(Ibs::Fetch),
+            _ if is_op || is_fetch => Some(Ibs {
+                unit: if is_op { Unit::Op } else { Unit::Fetch },
+                caps,
+                machine,
+                registers: raw,
+            })
+            .filter(|ibs| ibs.is_valid()),
             Unit::Unnamed => None,
             Unit::Op => bail!(wrong_size(OP_PMU, size, caps, op::raw_size(caps))),
             Unit::Fetch => bail!(wrong_size(FETCH_PMU, size, caps, fetch::raw_size(caps))),

@@ -7,6 +7,9 @@ use crate::memory::{Access, Source};
 use crate::output::{described, Hex, Scalar};
 use crate::recording::Fields;
 
+/// The bit of the control register that says that there is a sample.
+pub(super) const VALID: u32 = 18;
+
 described! {
     /// Times are in cycles.
     #[derive(Default)]
@@ -138,11 +141,10 @@ pub(super) fn raw_size(caps: Caps) -> usize {
 }
 
 impl Op {
-    /// Gives `None` if the valid bit is clear.
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(caps: Caps, machine: Machine, mut raw: Fields) -> Option<Self> {
         let mut next = || next_register(&mut raw);
-        let ctl = next().filter(|ctl| ctl.bit(18))?;
+        let ctl = next()?;
         let (rip, data, data2, data3) = (next()?, next()?, next()?, next()?);
         let (linear, physical) = (next()?, next()?);
         let target = caps.has(Cap::BranchTarget).then(&mut next).flatten();
@@ -196,11 +198,14 @@ impl Op {
     }
 
     /// What the op did with memory. A prefetch is meant to miss, so it would only blur the rates.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn access(&self) -> Option<Access> {
         // What hits in the first level never reaches the second.
         let missed_both = |l1: Option<bool>, l2: Option<bool>| Some(l1? & l2?);
-        (self.load || self.store).then(|| Access {
+        if !(self.load || self.store) {
+            return None;
+        }
+        Some(Access {
             load: self.load,
             store: self.store,
             address: self.linear_address,
@@ -216,7 +221,7 @@ impl Op {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn source(&self) -> Option<Source> {
         Some(match self.data_source {
             None if self.uncached == Some(true) => Source::Uncached,
@@ -235,6 +240,7 @@ impl Op {
         })
     }
 
+    #[inline(always)]
     fn decode_access(&mut self, caps: Caps, data2: Register, data3: Register) {
         self.misaligned = Some(data3.bit(8));
         self.write_combining = Some(data3.bit(13));
@@ -244,6 +250,7 @@ impl Op {
             (self.store && caps.has(Cap::StreamingStoreAndSocket)).then_some(data2.bit(8));
     }
 
+    #[inline(always)]
     fn decode_caches(&mut self, caps: Caps, machine: Machine, data2: Register, data3: Register) {
         let pending = data3.bit(16);
         let erratum_1293 =
@@ -282,6 +289,7 @@ impl Op {
         }
     }
 
+    #[inline(always)]
     fn decode_tlb(&mut self, caps: Caps, machine: Machine, data3: Register) {
         let physical_valid = data3.bit(18);
         if self.linear_address.is_none() || caps.has(Cap::DtlbPageSize) && !physical_valid {

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use anyhow::Result;
 use linux_perf_event_reader::Endianness;
-use linux_perf_event_reader::{RawEventRecord, RecordParseInfo, RecordType};
+use linux_perf_event_reader::{RecordParseInfo, RecordType};
 use zstd::stream::raw::{Decoder, Operation};
 
 use super::numbers::kind;
@@ -27,9 +27,39 @@ pub(super) struct Frame<'a> {
     pub(super) body: &'a [u8],
 }
 
-impl<'a> Frame<'a> {
-    pub(super) fn with_layout(self, layout: &RecordParseInfo) -> RawEventRecord<'a> {
-        RawEventRecord::new(self.kind, self.misc, self.body.into(), *layout)
+impl Frame<'_> {
+    #[inline]
+    pub(super) fn id(self, layout: &RecordParseInfo) -> Option<u64> {
+        let ids = &layout.id_parse_info;
+        self.word(
+            layout,
+            ids.sample_record_id_offset_from_start,
+            ids.nonsample_record_id_offset_from_end,
+        )
+    }
+
+    #[inline]
+    pub(super) fn time(self, layout: &RecordParseInfo) -> Option<u64> {
+        self.word(
+            layout,
+            layout.sample_record_time_offset_from_start,
+            layout.nonsample_record_time_offset_from_end,
+        )
+    }
+
+    /// A sample has such a word near its start, and any other record near its end.
+    #[inline]
+    fn word(
+        self,
+        layout: &RecordParseInfo,
+        from_start: Option<u8>,
+        from_end: Option<u8>,
+    ) -> Option<u64> {
+        let offset = match self.kind {
+            RecordType::SAMPLE => from_start?.into(),
+            _ => self.body.len().checked_sub(from_end?.into())?,
+        };
+        Fields::new(self.body.get(offset..)?, layout.endian).u64()
     }
 }
 

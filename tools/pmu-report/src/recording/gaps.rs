@@ -34,7 +34,7 @@ impl Gaps {
             }
             // What a filter of the user's rejects is not lost.
             RecordType::LOST_SAMPLES if frame.misc & MISC_LOST_SAMPLES_BPF == 0 => {
-                let timeless = frame.with_layout(layout).timestamp().unwrap_or(0) == 0;
+                let timeless = frame.time(layout).unwrap_or(0) == 0;
                 match timeless && layout.read_format.contains(FORMAT_LOST) {
                     true => (&mut self.final_tally, fields.u64()?),
                     false => (&mut self.dropped, fields.u64()?),

@@ -17,7 +17,7 @@ use super::{Event, Fields, Gaps};
 const EVENT_UPDATE_NAME: u64 = 2;
 const BUILD_ID_MAX: usize = 20;
 /// A recording can declare events without end, and each costs memory.
-const EVENT_LIMIT: usize = 1 << 16;
+const EVENT_LIMIT: u64 = 1 << 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Arch {
@@ -117,14 +117,6 @@ impl Header {
         self.events.push(Event::parse(attr, self.endian)?);
         self.event_by_id.extend(ids.words().map(|id| (id, index)));
         Some(())
-    }
-
-    pub(super) fn check_event_limit(&self) -> Result<()> {
-        ensure!(
-            self.events.len() <= EVENT_LIMIT,
-            "the recording is over the limit of {EVENT_LIMIT} events"
-        );
-        Ok(())
     }
 
     /// Gives `None` if the feature is malformed.
@@ -249,4 +241,12 @@ fn driver_among_caps(data: &mut Fields) -> Option<Option<String>> {
         }
     }
     Some(driver)
+}
+
+pub(super) fn check_event_limit(events: u64) -> Result<()> {
+    ensure!(
+        events <= EVENT_LIMIT,
+        "the recording is over the limit of {EVENT_LIMIT} events"
+    );
+    Ok(())
 }

@@ -20,7 +20,7 @@ mod sections;
 
 use anyhow::{ensure, Result};
 use linux_perf_event_reader::constants::PERF_RECORD_MISC_MMAP_BUILD_ID;
-use linux_perf_event_reader::{EventRecord, RecordParseInfo, RecordType};
+use linux_perf_event_reader::{EventRecord, RawEventRecord, RecordParseInfo, RecordType};
 
 use crate::output::Warnings;
 use callchain::Callchain;
@@ -44,6 +44,7 @@ pub struct Recording {
     main: Frames,
     /// The files of `perf record --threads`, one for each buffer.
     parts: Vec<Frames>,
+    order: TimeOrder,
 }
 
 /// The records that the commands care about.
@@ -58,6 +59,11 @@ pub(crate) enum Record<'a> {
 }
 
 impl Recording {
+    /// Lets samples come in any order, which is faster. Each still meets the mappings of its time.
+    pub(crate) fn loosen_order(&mut self) {
+        self.order.is_loose = true;
+    }
+
     /// Shows `visit` each record in order of time, and returns the complete header.
     pub(crate) fn read(
         mut self,
@@ -70,7 +76,7 @@ impl Recording {
                  and none was found; name their directory",
             );
         }
-        let mut order = TimeOrder::default();
+        let mut order = self.order;
         let mut reader = Reader {
             header: self.header,
             visit,
@@ -155,7 +161,7 @@ impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
             kind => {
                 let added = self.header.add_record(kind, frame.misc, body);
                 self.malformed += u64::from(added.is_none());
-                self.header.check_event_limit()
+                header::check_event_limit(self.header.events.len() as u64)
             }
         }
     }
@@ -163,16 +169,14 @@ impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
     fn accept_from_kernel(&mut self, frame: Frame, order: &mut TimeOrder) -> Result<()> {
         let events = &self.header.events;
         // perf sees to it that all events keep their ID in the same place.
-        let id = events
-            .first()
-            .and_then(|first| frame.with_layout(&first.layout).id());
+        let id = events.first().and_then(|first| frame.id(&first.layout));
         let Some(event) = self.header.event_index(id) else {
             self.orphans += 1;
             return Ok(());
         };
 
         let layout = &events[event].layout;
-        match frame.with_layout(layout).timestamp() {
+        match frame.time(layout) {
             // If only samples have a time, holding them back would let later mappings overtake them.
             Some(time @ 1..) if layout.nonsample_record_time_offset_from_end.is_some() => {
                 self.last_time = time;
@@ -218,6 +222,10 @@ fn parse_task<'a>(layout: &RecordParseInfo, frame: Frame<'a>) -> Option<Record<'
     if has_build_id && *body.get(MMAP2_BUILD_ID_LEN_OFFSET)? > 20 {
         return None;
     }
-    let record = Box::new(frame.with_layout(layout).parse().ok()?);
+    let record = Box::new(
+        RawEventRecord::new(kind, misc, body.into(), *layout)
+            .parse()
+            .ok()?,
+    );
     Some(Record::Task { record, misc })
 }

@@ -11,6 +11,7 @@ use indicatif::ProgressBar;
 use linux_perf_event_reader::Endianness;
 
 use super::frames::Frames;
+use super::order::TimeOrder;
 use super::{sections, Fields, Header, Recording};
 use crate::output::Warnings;
 
@@ -120,6 +121,7 @@ impl Recording {
             header,
             main,
             parts: Vec::new(),
+            order: TimeOrder::default(),
         }
     }
 }

@@ -41,12 +41,15 @@ pub(super) struct TimeOrder {
     newest_of_last_round: Option<u64>,
     /// The time up to which a full window has forced records out.
     forced_until: u64,
+    /// Whether samples need their order only relative to other records, and not among themselves.
+    pub(super) is_loose: bool,
     /// Whether a mapping came too late for samples that were forced out.
     pub(super) overtaken: bool,
 }
 
 impl TimeOrder {
     /// Holds a kernel record of the event with index `event` back.
+    #[inline]
     pub(super) fn push(
         &mut self,
         time: u64,
@@ -95,8 +98,10 @@ impl TimeOrder {
     ) -> Result<()> {
         let due = self.held.extract_if(.., |held| held.time <= until);
         self.due.extend(due);
-        // A stable sort keeps ties in the file's order, and just merges the CPUs' runs.
-        self.due.sort_by_key(|held| held.time);
+        if !self.is_loose || self.due.iter().any(|held| held.kind != RecordType::SAMPLE) {
+            // A stable sort keeps ties in the file's order, and just merges the CPUs' runs.
+            self.due.sort_by_key(|held| held.time);
+        }
         for held in self.due.drain(..) {
             let frame = Frame {
                 kind: held.kind,
@@ -106,14 +111,19 @@ impl TimeOrder {
             deliver(held.event as usize, frame)?;
         }
 
-        // Close the gaps in place.
+        // Close the gaps in place, with one copy for each run of neighbours.
         let mut end = 0;
-        for held in &mut self.held {
-            self.bodies.copy_within(held.range(), end as usize);
-            held.start = end;
-            end += u32::from(held.len);
+        for run in self
+            .held
+            .chunk_by_mut(|a, b| a.range().end == b.range().start)
+        {
+            let range = run[0].range().start..run[run.len() - 1].range().end;
+            let distance = (range.start - end) as u32;
+            run.iter_mut().for_each(|held| held.start -= distance);
+            self.bodies.copy_within(range.clone(), end);
+            end += range.len();
         }
-        self.bodies.truncate(end as usize);
+        self.bodies.truncate(end);
         Ok(())
     }
 }

@@ -80,7 +80,7 @@ impl<'a> Sample<'a> {
     }
 
     /// Gives `None` if the record is shorter than its event's layout.
-    #[inline]
+    #[inline(always)]
     pub(super) fn parse(
         event: usize,
         layout: &RecordParseInfo,

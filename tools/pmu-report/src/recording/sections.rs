@@ -7,6 +7,7 @@ use std::io::{Read, Seek, SeekFrom};
 use anyhow::{ensure, Context, Result};
 use linux_perf_event_reader::Endianness;
 
+use super::header::check_event_limit;
 use super::numbers::feature;
 use super::{Fields, Header};
 use crate::output::Warnings;
@@ -159,6 +160,8 @@ impl<F: Read + Seek> SectionReader<'_, F> {
 
     fn read_events(&mut self, layout: &FileHeader, header: &mut Header) -> Result<()> {
         let attr_size = layout.attr_entry_size.checked_sub(SECTION_SIZE);
+        self.check(layout.attrs)?;
+        check_event_limit(layout.attrs.size / layout.attr_entry_size.max(1))?;
         let entries = self.load(layout.attrs)?;
         let mut entries = Fields::new(&entries, self.endian);
         // Without this, every event could name the whole file as its list of IDs.
@@ -176,7 +179,6 @@ impl<F: Read + Seek> SectionReader<'_, F> {
             header
                 .add_event(attr.rest(), Fields::new(&ids, self.endian))
                 .context("an attribute is too short")?;
-            header.check_event_limit()?;
         }
         Ok(())
     }

@@ -97,7 +97,7 @@ impl By {
     }
 
     /// `files` keeps one copy of each source file's name.
-    #[inline]
+    #[inline(always)]
     pub(super) fn key(self, seen: &Seen, files: &mut FxHashSet<Rc<str>>) -> Option<Key> {
         let Seen {
             header,
@@ -141,7 +141,7 @@ impl By {
             Key::Code(location) => json!({
                 "address": Hex(location.address),
                 "function": symbols.function_name(location).unwrap_or(UNKNOWN),
-                "offset": location.symbol.map(|start| Hex(location.address.wrapping_sub(start))),
+                "offset": symbols.offset_in_function(location).map(Hex),
                 "library": symbols.library_path(location).unwrap_or(UNKNOWN),
             }),
             Key::Line(ref file, line) => json!({

@@ -68,7 +68,13 @@ fn any_of<T>(wanted: &[T], matches: impl FnMut(&T) -> bool) -> bool {
 }
 
 impl Filter {
+    /// Whether the first sample has to come first.
+    pub(super) fn needs_order(&self) -> bool {
+        !self.time.is_empty()
+    }
+
     /// `start` is the time of the recording's first sample.
+    #[inline(never)]
     pub(super) fn accepts(&self, seen: &Seen, start: Option<u64>) -> Result<bool> {
         let Seen {
             sample,

@@ -99,16 +99,17 @@ impl Collector {
         event.total.add(Count { samples: 1, period });
         event.unresolved += u64::from(code.symbol.is_none());
 
-        let position = self.positions.entry(key).or_insert_with_key(|key| {
+        let position = self.positions.get(&key).copied().unwrap_or_else(|| {
+            self.positions.insert(key.clone(), event.rows.len());
             event.rows.push(Row {
-                key: key.clone(),
+                key,
                 code,
                 tally: Tally::default(),
                 sharing: Sharing::default(),
             });
             event.rows.len() - 1
         });
-        let row = &mut event.rows[*position];
+        let row = &mut event.rows[position];
         row.tally.add(seen.observation, period);
         if by == By::Line && row.code != code {
             let image = row.code.image.filter(|_| row.code.image == code.image);
@@ -159,7 +160,7 @@ pub(crate) struct Report<'a> {
 impl<'a> Report<'a> {
     /// Counts the samples of these `kinds`. If there are none, the error says how to get some.
     pub(crate) fn collect(
-        recording: Recording,
+        mut recording: Recording,
         kinds: &[Kind],
         by: By,
         options: &'a ScanOptions,
@@ -170,6 +171,9 @@ impl<'a> Report<'a> {
         let mut files = FxHashSet::default();
         let (mut other_samples, mut keyless) = (0, 0);
 
+        if !options.filter.needs_order() {
+            recording.loosen_order();
+        }
         let scanned = scan(recording, &options.filter, &mut symbols, warnings, |seen| {
             let kind = seen.observation.kind;
             if !kinds.contains(&kind) {

@@ -3,7 +3,7 @@
 //! What a sample adds to the figures, whichever hardware it came from.
 
 use crate::hazard::{self, labels::Aspect};
-use crate::ibs::Fetch;
+use crate::ibs::{Fetch, Ibs};
 use crate::memory::Access;
 use crate::sier::Hazard;
 
@@ -109,7 +109,7 @@ impl Observation {
     }
 
     /// `branch` is whether the op was a branch, and `mispredicted` is known only for one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn of_op(
         access: Option<Access>,
         branch: Option<bool>,
@@ -134,7 +134,15 @@ impl Observation {
         }
     }
 
-    pub(super) fn of_fetch(fetch: &Fetch) -> Self {
+    #[inline(always)]
+    pub(super) fn of_ibs(ibs: &Ibs) -> Self {
+        match ibs.op() {
+            Some(op) => Self::of_op(op.access(), Some(op.branch), op.mispredicted),
+            None => ibs.fetch().as_ref().map_or(Self::PLAIN, Self::of_fetch),
+        }
+    }
+
+    fn of_fetch(fetch: &Fetch) -> Self {
         let outcomes = [
             fetch.op_cache_miss,
             fetch.icache_miss,

@@ -29,7 +29,7 @@ pub(crate) struct Seen<'a> {
     pub(crate) symbols: &'a Symbolizer<'a>,
     pub(crate) sample: &'a Sample<'a>,
     pub(crate) location: Location,
-    pub(crate) ibs: Option<&'a Ibs>,
+    pub(crate) ibs: Option<&'a Ibs<'a>>,
     pub(crate) hazard: Option<&'a hazard::Decoded>,
     /// What the sample's `data_src` says.
     pub(crate) memory: Option<&'a Access>,
@@ -37,6 +37,26 @@ pub(crate) struct Seen<'a> {
 }
 
 impl Seen<'_> {
+    /// The address and the location of each call in the call chain, the innermost first.
+    pub(crate) fn callers(&self) -> impl Iterator<Item = (u64, Location)> + '_ {
+        let Sample {
+            pid,
+            mode,
+            callchain,
+            ..
+        } = *self.sample;
+        let calls = callchain
+            .into_iter()
+            .flat_map(move |chain| chain.calls(mode));
+        calls.map(move |call| {
+            (
+                call.ip,
+                self.symbols
+                    .locate_code(self.header, pid, call.mode, call.site),
+            )
+        })
+    }
+
     /// The address that was loaded or stored, and what lies there.
     pub(super) fn data(&self) -> Option<(u64, Location)> {
         let address = self.observation.access?.address?.0;
@@ -69,25 +89,26 @@ pub(crate) fn scan(
 
     let header = symbols.read(recording, |header, symbols, sample| {
         let ibs = decoder.decode(header, sample)?;
-        let hazard = match ibs {
-            Some(_) => None,
-            None => hazard::decode(header, sample)?,
-        };
-        let mut memory = None;
-        let has_memory_data = sample.data_src.is_some() && {
-            memory = Access::from_data_src(sample);
-            decoder.complete(header, sample, &mut memory) || memory.is_some()
-        };
-        let observation = match (&ibs, &hazard) {
-            (Some(Ibs::Op(op)), _) => {
-                Observation::of_op(op.access(), Some(op.branch), op.mispredicted)
-            }
-            (Some(Ibs::Fetch(fetch)), _) => Observation::of_fetch(fetch),
+        // Set only where they apply, which saves copying them for every IBS sample.
+        let (decoded_hazard, access);
+        let (mut hazard, mut memory, mut has_memory_data) = (None, None, false);
+        if ibs.is_none() {
+            decoded_hazard = hazard::decode(header, sample)?;
+            hazard = decoded_hazard.as_ref();
+        }
+        if sample.data_src.is_some() {
+            let mut decoded = Access::from_data_src(sample);
+            has_memory_data = decoder.complete(header, sample, &mut decoded) || decoded.is_some();
+            access = decoded;
+            memory = access.as_ref();
+        }
+        let observation = match (&ibs, hazard) {
+            (Some(ibs), _) => Observation::of_ibs(ibs),
             (None, Some(hazard)) => Observation::of_hazard(hazard),
             (None, None) if has_memory_data => {
                 any_access |= memory.is_some();
                 any_without_access |= memory.is_none();
-                Observation::of_op(memory, None, None)
+                Observation::of_op(memory.copied(), None, None)
             }
             (None, None) => Observation::PLAIN,
         };
@@ -97,8 +118,8 @@ pub(crate) fn scan(
             sample,
             location: symbols.locate(header, sample),
             ibs: ibs.as_ref(),
-            hazard: hazard.as_ref(),
-            memory: memory.as_ref(),
+            hazard,
+            memory,
             observation: &observation,
         };
 

@@ -48,6 +48,7 @@ impl Sharing {
         self.0.len()
     }
 
+    #[inline(never)]
     pub(super) fn add(&mut self, seen: &Seen, block_size: u64) -> Option<()> {
         let access = seen.observation.access?;
         let (part_size, offset) = (block_size / PARTS, access.address?.0 % block_size);

@@ -20,7 +20,7 @@ pub(crate) struct Count {
 
 impl Count {
     #[inline]
-    pub(super) fn add(&mut self, other: Self) {
+    pub(crate) fn add(&mut self, other: Self) {
         self.samples += other.samples;
         self.period = self.period.saturating_add(other.period);
     }
@@ -52,17 +52,15 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add(&mut self, observation: &Observation, period: u64) {
         self.total.add(Count { samples: 1, period });
-        // Without a branch, since the outcomes are as good as random.
+        // Without a branch, since the outcomes are as good as random. Only absurd periods wrap.
         for (rate, outcome) in self.rates.iter_mut().zip(observation.outcomes) {
-            let samples = u64::from(outcome == Some(true));
+            let happened = u64::from(outcome == Some(true));
             rate.known += u64::from(outcome.is_some());
-            rate.happened.add(Count {
-                samples,
-                period: period * samples,
-            });
+            rate.happened.samples += happened;
+            rate.happened.period = rate.happened.period.wrapping_add(period * happened);
         }
         if let Some(cycles) = observation.latency {
             *self.latencies.entry(cycles).or_default() += 1;

@@ -4,6 +4,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::cmp::Reverse;
+use std::num::NonZeroU32;
 use std::ops::Index;
 use std::rc::Rc;
 
@@ -14,12 +15,12 @@ use super::kernel::KERNEL_NAME;
 use super::table::Symbols;
 use crate::output::Warnings;
 
-pub(super) const KERNEL: ImageId = ImageId(0);
+pub(super) const KERNEL: ImageId = ImageId(NonZeroU32::MIN);
 /// The most files that get a warning each.
 const NAMED_IN_WARNINGS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct ImageId(u32);
+pub(crate) struct ImageId(NonZeroU32);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum ImageKind {
@@ -67,7 +68,7 @@ impl Index<ImageId> for Images {
     type Output = Image;
 
     fn index(&self, id: ImageId) -> &Image {
-        &self.all[id.0 as usize]
+        &self.all[id.0.get() as usize - 1]
     }
 }
 
@@ -91,7 +92,7 @@ impl Images {
             .then(|| self.add(ImageKind::Program, path.clone(), None));
         let entry = self.ids.entry((kind, path, build_id));
         *entry.or_insert_with_key(|(_, path, build_id)| {
-            let id = ImageId(self.all.len() as u32);
+            let id = ImageId(KERNEL.0.saturating_add(self.all.len() as u32));
             self.all.push(Image {
                 kind,
                 path: path.clone(),

@@ -43,7 +43,7 @@ fn parse_entry(line: &str) -> Option<Entry<'_>> {
 
 pub(super) fn kallsyms(path: &Path) -> Result<Symbols> {
     let text = read_text(path)?;
-    let mut entries: Vec<_> = text.lines().filter_map(parse_entry).collect();
+    let mut entries: Vec<_> = text.split(['\n', '\r']).filter_map(parse_entry).collect();
     ensure!(!entries.is_empty(), "not in the format of /proc/kallsyms");
     entries.retain(|entry| entry.address != 0 && !entry.name.starts_with('$'));
     ensure!(
@@ -52,8 +52,10 @@ pub(super) fn kallsyms(path: &Path) -> Result<Symbols> {
     );
     entries.sort_by_key(|entry| entry.address);
 
+    // Below the code lie offsets into the data of each CPU, which are no addresses.
+    let from_code = entries.iter().skip_while(|entry| !entry.is_code);
     let table = |is_code| {
-        let wanted = entries.iter().filter(|entry| entry.is_code == is_code);
+        let wanted = from_code.clone().filter(|entry| entry.is_code == is_code);
         let symbols = wanted.map(|entry| {
             let next = entries.partition_point(|other| other.address <= entry.address);
             let end = match entries.get(next) {
@@ -78,7 +80,7 @@ pub(super) fn perf_map(path: &Path) -> Result<Symbols> {
     ensure!(fs::metadata(path)?.is_file(), "not a regular file");
     let text = read_text(path)?;
     // Where code was replaced, the later line wins.
-    let functions = text.lines().rev().filter_map(|line| {
+    let functions = text.split(['\n', '\r']).rev().filter_map(|line| {
         let (start, rest) = line.trim().split_once(char::is_whitespace)?;
         let (size, name) = rest.trim_start().split_once(char::is_whitespace)?;
         let start = hex(start)?;

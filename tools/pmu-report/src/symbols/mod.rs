@@ -29,7 +29,7 @@ use lines::Lines;
 pub(crate) use lines::{Line, Scope};
 use search::Search;
 pub(crate) use search::SymbolOptions;
-use table::Symbols;
+use table::{Symbol, Symbols};
 use tasks::{Mapping, Tasks};
 
 pub(crate) const UNKNOWN: &str = "[unknown]";
@@ -38,8 +38,8 @@ pub(crate) const UNKNOWN: &str = "[unknown]";
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Location {
     pub(crate) image: Option<ImageId>,
-    /// The start of the function or the variable, in the terms of `address`.
-    pub(crate) symbol: Option<u64>,
+    /// Which of the image's functions or variables.
+    pub(crate) symbol: Option<u32>,
     /// As `objdump` shows it, if the image was found. Otherwise an offset or the sampled address.
     pub(crate) address: u64,
 }
@@ -98,7 +98,7 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// Where the sampled instruction lies.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate(&self, header: &Header, sample: &Sample) -> Location {
         let Some(ip) = sample.ip else {
             return Location::default();
@@ -106,7 +106,7 @@ impl<'a> Symbolizer<'a> {
         self.locate_code(header, sample.pid, sample.mode, ip)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn locate_code(
         &self,
         header: &Header,
@@ -126,12 +126,12 @@ impl<'a> Symbolizer<'a> {
         let function = (placed.zip(address)).and_then(|(p, at)| p.symbols.functions.find(at));
         Location {
             image: Some(image),
-            symbol: function.map(|function| function.start),
+            symbol: function,
             address: address.unwrap_or(position),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn code_mapping(&self, pid: Option<i32>, mode: CpuMode, ip: u64) -> Option<Mapping> {
         match mode {
             // The kernel's own mapping may be missing, or too short for its init and entry code.
@@ -161,7 +161,7 @@ impl<'a> Symbolizer<'a> {
     pub(crate) fn locate_data(&self, header: &Header, pid: Option<i32>, address: u64) -> Location {
         let within = |image, symbols: Option<&Symbols>, address| Location {
             image: Some(image),
-            symbol: symbols.and_then(|symbols| Some(symbols.variables.find(address)?.start)),
+            symbol: symbols.and_then(|symbols| symbols.variables.find(address)),
             address,
         };
         if is_kernel_address(address) {
@@ -193,13 +193,22 @@ impl<'a> Symbolizer<'a> {
         in_program.or_else(in_mapping).unwrap_or_default()
     }
 
+    fn function(&self, location: Location) -> Option<&Symbol> {
+        self.loaded(location)?
+            .symbols
+            .functions
+            .get(location.symbol?)
+    }
+
     pub(crate) fn function_name(&self, location: Location) -> Option<&str> {
+        self.function(location).map(Symbol::name)
+    }
+
+    pub(crate) fn offset_in_function(&self, location: Location) -> Option<u64> {
         Some(
-            self.loaded(location)?
-                .symbols
-                .functions
-                .find(location.symbol?)?
-                .name(),
+            location
+                .address
+                .wrapping_sub(self.function(location)?.start),
         )
     }
 
@@ -209,7 +218,7 @@ impl<'a> Symbolizer<'a> {
             self.loaded(location)?
                 .symbols
                 .variables
-                .find(location.symbol?)
+                .get(location.symbol?)
         };
         match (variable(), self.library_path(location)) {
             (Some(variable), _) => variable.name(),

@@ -2,7 +2,8 @@
 
 //! Functions and variables by address.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
@@ -11,6 +12,8 @@ use super::lines::Lines;
 
 /// The symbols by which perf records where a kernel starts and ends.
 pub(super) const LANDMARKS: [&str; 4] = ["_text", "_stext", "_etext", "_edata"];
+const HINT_STEP: u64 = 16;
+const MOST_HINTS: usize = 1 << 14;
 pub(super) const PLT_SUFFIX: &str = "@plt";
 
 /// What is known of one program, kernel or JIT compiler.
@@ -56,7 +59,9 @@ impl Symbol {
 #[derive(Default)]
 pub(super) struct SymbolTable {
     /// Apart from the symbols, so that a search touches little memory.
-    starts: Vec<u64>,
+    extents: Vec<Range<u64>>,
+    /// What was last found for each [`HINT_STEP`] bytes, wrapping around. It saves most searches.
+    hints: Vec<Cell<u32>>,
     symbols: Vec<Symbol>,
 }
 
@@ -68,18 +73,48 @@ impl SymbolTable {
             (symbol.start, underscores)
         });
         symbols.dedup_by_key(|symbol| symbol.start);
-        let starts = symbols.iter().map(|symbol| symbol.start).collect();
-        Self { starts, symbols }
+        let limits = symbols
+            .iter()
+            .skip(1)
+            .map(|next| next.start)
+            .chain([u64::MAX]);
+        let extents = symbols
+            .iter()
+            .zip(limits)
+            .map(|(s, limit)| s.start..s.end.min(limit));
+        Self {
+            extents: extents.collect(),
+            hints: vec![Cell::new(0); (symbols.len() * 8).min(MOST_HINTS).next_power_of_two()],
+            symbols,
+        }
     }
 
     pub(super) fn first_address(&self) -> Option<u64> {
-        self.starts.first().copied()
+        Some(self.extents.first()?.start)
     }
 
+    /// The index of the symbol that holds `address`.
     #[inline]
-    pub(super) fn find(&self, address: u64) -> Option<&Symbol> {
-        let after = self.starts.partition_point(|&start| start <= address);
-        self.symbols[..after].last().filter(|s| address < s.end)
+    pub(super) fn find(&self, address: u64) -> Option<u32> {
+        let hint = self
+            .hints
+            .get((address / HINT_STEP) as usize & self.hints.len().wrapping_sub(1))?;
+        let holds = |index: u32| {
+            self.extents
+                .get(index as usize)
+                .is_some_and(|e| e.contains(&address))
+        };
+        if !holds(hint.get()) {
+            let after = self
+                .extents
+                .partition_point(|extent| extent.start <= address);
+            hint.set(after.saturating_sub(1) as u32);
+        }
+        holds(hint.get()).then(|| hint.get())
+    }
+
+    pub(super) fn get(&self, index: u32) -> Option<&Symbol> {
+        self.symbols.get(index as usize)
     }
 }
 

@@ -180,7 +180,9 @@ impl Tasks {
                 self.modules.insert(range, Mapping { image, bias: 0 });
             }
             _ => {
-                let is_jit = mapped.is_code && JIT_MEMORY.iter().any(|name| path.starts_with(name));
+                let is_jit = mapped.is_code
+                    && build_id.is_none()
+                    && JIT_MEMORY.iter().any(|name| path.starts_with(name));
                 let (kind, bias) = match is_jit {
                     true => (ImageKind::Jit { pid }, 0),
                     false => (ImageKind::Program, offset.wrapping_sub(range.start)),

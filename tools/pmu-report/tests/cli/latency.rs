@@ -36,7 +36,7 @@ fn each_source_has_its_buckets_and_the_nearest_comes_first() {
     let csv = run(&misses().file(), &["latency", "--format", "csv"]);
     assert_eq!(csv.column("to"), ["15", "191", "255", "383", "511"]);
     run(&misses().file(), &["latency"])
-        .shows("dram: 10 loads, mean 283, 90% within 400, 2830 in all")
+        .shows("dram: 10 loads, mean 283, 90% within 400, 2830 cycles in all")
         .shows("192 to 255 1 10.0% ########## 256 to 383 0 0.0% 384");
 }
 

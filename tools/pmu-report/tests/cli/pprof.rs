@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use crate::rows::workload;
 use crate::support::compiled::*;
+use crate::support::ops::*;
 use crate::support::writer::*;
 use crate::support::*;
 
@@ -88,4 +89,29 @@ fn the_events_of_any_recording_keep_their_own_values() {
         top(&app, "-sample_index=instructions:samples")["count"].0,
         2
     );
+}
+
+#[test]
+fn profiles_compare_even_if_the_fix_left_no_miss_to_time() {
+    let app = Compiled::sharing("");
+    export(&app, &workload(&app).file());
+    app.run("mv profile before");
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    Op::at(0x10).write(&mut writer, 1);
+    Op::at(app.address_of("diagonal")).write(&mut writer, 9);
+    export(&app, &writer.file());
+
+    let text =
+        app.run("go tool pprof -top -noinlines -sample_index=l3_misses -diff_base before profile");
+    let first_row = text
+        .lines()
+        .skip_while(|line| !line.contains("flat%"))
+        .nth(1)
+        .unwrap();
+    assert!(
+        first_row.trim().starts_with("-60 ") && first_row.ends_with("by_column"),
+        "{text}"
+    );
+    assert!(text.starts_with("File: app"), "{text}");
 }

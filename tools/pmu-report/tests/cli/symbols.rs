@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::support::amd::*;
 use crate::support::elf::*;
+use crate::support::ops::{op_writer, Op, LOAD};
 use crate::support::writer::*;
 use crate::support::*;
 
@@ -277,7 +278,7 @@ fn a_kernel_without_a_build_id_gets_a_hint_and_no_names() {
 #[test]
 fn jit_code_is_named_by_the_map_of_its_process() {
     let map =
-        "7000 10 replaced\r\n0x7010 0x20 LazyCompile:*loop app.js:3\nnonsense\n7000 10 jitted\n";
+        "7000 10 replaced\r\n0x7010 0x20 LazyCompile:*loop app.js:3\nnonsense\r7000 10 jitted\n";
     let root = root_with(&[("tmp/perf-7.map", map.as_bytes())]);
     let mut writer = ZEN4.writer();
     for pid in [7, 9] {
@@ -319,4 +320,21 @@ fn mappings_last_until_an_exec_or_the_last_thread_has_gone() {
     let outcome = run(&writer.file(), &["samples", "--format", "csv"]);
     assert_eq!(outcome.column("library"), ["/app", "/app", ""]);
     assert_eq!(outcome.column("process"), ["app", "app", "next"]);
+}
+
+#[test]
+fn the_kernels_variables_have_names_and_its_heap_has_none() {
+    let kallsyms = "0000000000034000 A __per_cpu_end\nffffffff81000000 T _text\n\
+        ffffffff82000000 D jiffies\nffffffff82000008 D next\n";
+    let root = root_with(&[("kallsyms", kallsyms.as_bytes())]);
+    let mut writer = op_writer();
+    Op::at(1)
+        .accessing(LOAD, 0xffff_ffff_8200_0004)
+        .write(&mut writer, 2);
+    Op::at(1)
+        .accessing(LOAD, 0xffff_8880_0000_0000)
+        .write(&mut writer, 1);
+    let option = format!("--kallsyms={}/kallsyms", root.path().display());
+    let rows = rows(&writer.file(), &["ibs", "--by=data", &option]);
+    assert_eq!(each(&rows, "data"), json!(["jiffies", "[kernel]"]));
 }
