@@ -59,6 +59,7 @@ pub(crate) struct Profile {
     functions: FxHashMap<(u64, u64), u64>,
     mappings: FxHashMap<String, u64>,
     locations: u64,
+    default_sample_type: u64,
 }
 
 impl Profile {
@@ -69,6 +70,7 @@ impl Profile {
             functions: FxHashMap::default(),
             mappings: FxHashMap::default(),
             locations: 0,
+            default_sample_type: 0,
         };
         profile.string("");
         profile
@@ -100,8 +102,7 @@ impl Profile {
     }
 
     pub(crate) fn set_default_sample_type(&mut self, name: &str) {
-        let name = self.string(name);
-        self.push_number(DEFAULT_SAMPLE_TYPE, name);
+        self.default_sample_type = self.string(name);
     }
 
     pub(crate) fn set_duration(&mut self, nanoseconds: u64) {
@@ -180,6 +181,7 @@ impl Profile {
             let mapping = (7..=10).fold(mapping, |mapping, field| mapping.number(field, 1));
             self.push(MAPPING, &mapping.0);
         }
+        self.push_number(DEFAULT_SAMPLE_TYPE, self.default_sample_type);
         self.message.0
     }
 }

@@ -2,6 +2,7 @@
 
 //! `pmu-report pprof`.
 
+use std::collections::hash_map::Entry;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -15,7 +16,7 @@ use rustc_hash::FxHashMap;
 use super::write_file;
 use crate::output::Warnings;
 use crate::pprof::{Frame, Profile};
-use crate::recording::Recording;
+use crate::recording::{Header, Recording};
 use crate::report::{scan, Count, Figure, Kind, ScanOptions, Seen, Tally};
 use crate::symbols::{Location, Symbolizer, UNKNOWN};
 
@@ -53,82 +54,38 @@ pub(super) fn run(
     let mut events = BTreeMap::<(usize, Kind), Stacks>::new();
     let (mut first_time, mut last_time) = (None, None);
 
-    let scanned = scan(
-        recording,
-        &options.scan.filter,
-        &mut symbols,
-        warnings,
-        |seen| {
-            let ids = stack(seen).map(|location| {
-                let entry = location_ids.entry(location);
-                *entry.or_insert_with(|| add_location(&mut profile, seen, location))
-            });
-            let key = (
-                ids.collect(),
-                seen.symbols.process_name(seen.sample.pid).cloned(),
-            );
-            let period = seen.sample.stands_for(seen.header);
-            let stacks = events
-                .entry((seen.sample.event, seen.observation.kind))
-                .or_default();
-            stacks.total.add(Count { samples: 1, period });
-            stacks
-                .by_stack
-                .entry(key)
-                .or_default()
-                .add(seen.observation, period);
-            (first_time, last_time) = (first_time.or(seen.sample.time), seen.sample.time);
-            ensure!(
-                events.len() <= EVENT_LIMIT,
-                "over {EVENT_LIMIT} events have samples"
-            );
-            Ok(())
-        },
-    )?;
+    let visit = |seen: &Seen| {
+        let Seen {
+            sample,
+            observation,
+            ..
+        } = *seen;
+        let ids = stack(seen).map(|location| {
+            let entry = location_ids.entry(location);
+            *entry.or_insert_with(|| add_location(&mut profile, seen, location))
+        });
+        let process = seen.symbols.process_name(sample.pid).cloned();
+        let period = sample.stands_for(seen.header);
+        let stacks = events.entry((sample.event, observation.kind)).or_default();
+        stacks.total.add(Count { samples: 1, period });
+        let tally = stacks.by_stack.entry((ids.collect(), process)).or_default();
+        tally.add(observation, period);
+
+        (first_time, last_time) = (first_time.or(sample.time), sample.time);
+        ensure!(
+            events.len() <= EVENT_LIMIT,
+            "over {EVENT_LIMIT} events have samples"
+        );
+        Ok(())
+    };
+    let filter = &options.scan.filter;
+    let header = scan(recording, filter, &mut symbols, warnings, visit)?.header;
     ensure!(!events.is_empty(), "there are no samples to write");
 
-    // An event's samples may be of several kinds, which then share `samples` and `period`.
-    let is_one_event = events
-        .keys()
-        .all(|key| Some(key.0) == events.keys().next().map(|k| k.0));
-    let mut types = Vec::new();
-    let mut positions = FxHashMap::default();
-    for (&(event, kind), stacks) in &events {
-        for Figure { key, .. } in sums(&Tally::default(), kind, stacks.total) {
-            positions.entry((event, key)).or_insert_with(|| {
-                let mut name = match is_one_event {
-                    true => key.into(),
-                    false => format!("{}:{key}", scanned.header.events[event].name),
-                };
-                // Two events can have one name.
-                if types.contains(&name) {
-                    name = format!("{name}:{event}");
-                }
-                profile.add_sample_type(
-                    &name,
-                    if key.contains("latency") {
-                        "cycles"
-                    } else {
-                        "count"
-                    },
-                );
-                types.push(name);
-                types.len() - 1
-            });
-        }
-    }
-    if let Some((&(event, _), stacks)) = events.first_key_value() {
-        let key = if stacks.total.period != 0 {
-            "period"
-        } else {
-            "samples"
-        };
-        profile.set_default_sample_type(&types[positions[&(event, key)]]);
-    }
-
+    let positions = add_sample_types(&mut profile, &header, &events);
     for (&(event, kind), stacks) in &events {
         for ((stack, process), tally) in &stacks.by_stack {
-            let mut values = vec![0; types.len()];
+            let mut values = vec![0; positions.len()];
             for Figure { key, value, .. } in sums(tally, kind, stacks.total) {
                 values[positions[&(event, key)]] = value.as_u64().unwrap_or(0);
             }
@@ -138,10 +95,9 @@ pub(super) fn run(
     if let Some((first, last)) = first_time.zip(last_time) {
         profile.set_duration(last.saturating_sub(first));
     }
-    warnings
-        .messages()
-        .iter()
-        .for_each(|warning| profile.add_comment(warning));
+    for warning in warnings.messages() {
+        profile.add_comment(&warning);
+    }
 
     let mut packed = GzEncoder::new(Vec::new(), Compression::fast());
     packed.write_all(&profile.finish())?;
@@ -150,6 +106,42 @@ pub(super) fn run(
         true => Ok(out.write_all(&packed)?),
         false => write_file(&options.output, &packed),
     }
+}
+
+/// Gives the position of each event's figures among a sample's values.
+fn add_sample_types(
+    profile: &mut Profile,
+    header: &Header,
+    events: &BTreeMap<(usize, Kind), Stacks>,
+) -> FxHashMap<(usize, &'static str), usize> {
+    let first = events.keys().next().map(|&(event, _)| event);
+    let is_one_event = events.keys().all(|&(event, _)| Some(event) == first);
+    let (mut positions, mut names) = (FxHashMap::default(), Vec::new());
+
+    for (&(event, kind), stacks) in events {
+        for Figure { key, value, .. } in sums(&Tally::default(), kind, stacks.total) {
+            // An event's samples may be of several kinds, which then share some figures.
+            let Entry::Vacant(position) = positions.entry((event, key)) else {
+                continue;
+            };
+            let mut name = match is_one_event {
+                true => key.into(),
+                false => format!("{}:{key}", header.events[event].name),
+            };
+            // Two events can have one name.
+            if names.contains(&name) {
+                name = format!("{name}:{event}");
+            }
+            let is_time = key.contains("latency");
+            profile.add_sample_type(&name, if is_time { "cycles" } else { "count" });
+            if Some(event) == first && matches!(key, "samples" | "period") && !value.is_null() {
+                profile.set_default_sample_type(&name);
+            }
+            position.insert(names.len());
+            names.push(name);
+        }
+    }
+    positions
 }
 
 /// The figures that can be added up. The unknown ones are kept, since pprof compares only profiles

@@ -57,7 +57,8 @@ impl Gaps {
     pub(super) fn warn(&self, warnings: &Warnings) {
         if self.lost() > 0 {
             warnings.add(format!(
-                "records lost while recording: {}; a longer period (-c) or larger buffers (-m) help",
+                "records lost while recording: {}; \
+                 a longer period (-c) or larger buffers (-m) help",
                 self.lost()
             ));
         }

@@ -177,7 +177,7 @@ impl<V: FnMut(&Header, Record) -> Result<()>> Reader<V> {
 
         let layout = &events[event].layout;
         match frame.time(layout) {
-            // If only samples have a time, holding them back would let later mappings overtake them.
+            // If only samples have a time, holding them would let later mappings overtake them.
             Some(time @ 1..) if layout.nonsample_record_time_offset_from_end.is_some() => {
                 self.last_time = time;
                 order.push(time, event, frame, |event, frame| {

@@ -84,7 +84,6 @@ pub(crate) fn scan(
     let mut decoder = ibs::Decoder::new(warnings);
     let filter = Some(filter).filter(|&filter| *filter != Filter::default());
     let (mut start, mut any_accepted, mut is_partial) = (None, false, false);
-
     let (mut any_without_access, mut any_access) = (false, false);
 
     let header = symbols.read(recording, |header, symbols, sample| {

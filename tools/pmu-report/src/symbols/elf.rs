@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{ensure, Result};
 use memmap2::Mmap;
+use object::elf::SHF_EXECINSTR;
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol};
 use object::{SectionFlags, SymbolKind};
 
@@ -155,5 +156,5 @@ fn defined(files: &[&object::File]) -> (Vec<Symbol>, Vec<Symbol>) {
 
 /// Only the flag tells: in a separate debug file, the code sections have no contents.
 fn is_code(flags: SectionFlags) -> bool {
-    matches!(flags, SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(object::elf::SHF_EXECINSTR))
+    matches!(flags, SectionFlags::Elf { sh_flags, .. } if sh_flags.contains(SHF_EXECINSTR))
 }
