@@ -3,21 +3,50 @@
 //! Looks at the machine, switches drivers, and puts things back.
 
 use std::{
-    env, fs,
-    path::{Path, PathBuf},
-    process::{self, Command, Stdio},
+    fs, io,
+    path::Path,
+    process::{Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
 pub(crate) type Result<T> = std::result::Result<T, String>;
 
 const SAMPLE_RATE: &str = "/proc/sys/kernel/perf_event_max_sample_rate";
+const TIME_PERCENT: &str = "/proc/sys/kernel/perf_cpu_time_max_percent";
+const DEFAULT_SAMPLE_RATE: &str = "100000";
+const DEFAULT_TIME_PERCENT: &str = "25";
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Turns the signals that would end this program into a flag, so that it can tidy up.
+pub(crate) fn catch_interrupts() {
+    extern "C" {
+        fn signal(number: i32, handler: extern "C" fn(i32)) -> usize;
+    }
+    extern "C" fn note(_: i32) {
+        INTERRUPTED.store(true, Relaxed);
+    }
+
+    // SIGHUP, SIGINT and SIGTERM.
+    for number in [1, 2, 15] {
+        // SAFETY: The handler only stores to an atomic.
+        unsafe { signal(number, note) };
+    }
+}
+
+pub(crate) fn check_for_interrupt() -> Result<()> {
+    match INTERRUPTED.load(Relaxed) {
+        true => Err("interrupted".into()),
+        false => Ok(()),
+    }
+}
 
 pub(crate) fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default().trim().into()
 }
 
 /// Runs a command, and returns what it printed.
-pub(crate) fn output(command: &mut Command) -> Result<String> {
+fn output(command: &mut Command) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();
     let output = command.stdin(Stdio::null()).output();
     let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
@@ -33,18 +62,51 @@ pub(crate) fn output(command: &mut Command) -> Result<String> {
     }
 }
 
-pub(crate) fn has_pmu(name: &str) -> bool {
-    Path::new("/sys/bus/event_source/devices")
-        .join(name)
-        .exists()
+pub(crate) fn pmu_type(name: &str) -> Option<u32> {
+    read(format!("/sys/bus/event_source/devices/{name}/type"))
+        .parse()
+        .ok()
 }
 
 pub(crate) fn is_root() -> bool {
     (read("/proc/self/status").lines()).any(|line| line.starts_with("Uid:\t0\t0"))
 }
 
-/// What the reader of a bug report wants to know first.
-pub(crate) fn describe() -> String {
+pub(crate) fn online_cpus() -> Result<Vec<u32>> {
+    let list = read("/sys/devices/system/cpu/online");
+    let mut cpus = Vec::new();
+
+    for range in list.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let (Ok(first), Ok(last)) = (first.parse::<u32>(), last.parse()) else {
+            return Err(format!("sysfs lists the online CPUs as {list:?}"));
+        };
+        cpus.extend(first..=last);
+    }
+    Ok(cpus)
+}
+
+/// Returns the CPU that this task now keeps to.
+pub(crate) fn stay_on_this_cpu() -> Result<u32> {
+    extern "C" {
+        fn sched_getcpu() -> i32;
+        fn sched_setaffinity(pid: i32, bytes: usize, mask: *const u64) -> i32;
+    }
+    let failed = || format!("cannot keep to one CPU: {}", io::Error::last_os_error());
+
+    // SAFETY: It has no preconditions.
+    let cpu = u32::try_from(unsafe { sched_getcpu() }).map_err(|_| failed())?;
+    let mut mask = vec![0; cpu as usize / 64];
+
+    mask.push(1 << (cpu % 64));
+    // SAFETY: The size is that of the mask.
+    match unsafe { sched_setaffinity(0, size_of_val(&mask[..]), mask.as_ptr()) } {
+        0 => Ok(cpu),
+        _ => Err(failed()),
+    }
+}
+
+pub(crate) fn describe_processor() -> String {
     let cpuinfo = read("/proc/cpuinfo");
     let wanted = [
         "model",
@@ -57,18 +119,17 @@ pub(crate) fn describe() -> String {
     let first_cpu = cpuinfo.lines().take_while(|line| !line.is_empty());
     let cpu: Vec<_> =
         (first_cpu.filter(|line| wanted.iter().any(|w| line.starts_with(w)))).collect();
-    let perf = output(Command::new("perf").arg("--version")).unwrap_or_else(|error| error);
 
-    format!(
-        "{}\n{}\n{}",
-        read("/proc/version"),
-        cpu.join("\n"),
-        perf.trim()
-    )
+    cpu.join("\n")
 }
 
-pub(crate) fn kernel_log() -> String {
-    output(&mut Command::new("dmesg")).unwrap_or_default()
+pub(crate) fn kernel_log() -> Result<String> {
+    output(&mut Command::new("dmesg"))
+}
+
+/// Each open event holds a reference to the module that serves it.
+pub(crate) fn is_in_use(module: &str) -> bool {
+    (read(format!("/sys/module/{module}/refcnt")).parse()).is_ok_and(|count: u32| count > 0)
 }
 
 /// A module that goes back to how it was found when this is dropped.
@@ -88,55 +149,71 @@ impl Module {
         module
     }
 
-    fn is_loaded(&self) -> bool {
+    pub(crate) fn is_loaded(&self) -> bool {
         Path::new(&format!("/sys/module/{}/initstate", self.name)).exists()
     }
 
+    /// Loading a driver that is built in succeeds, and loads nothing.
     pub(crate) fn set_loaded(&self, loaded: bool) -> Result<()> {
-        if self.is_loaded() != loaded {
-            output(Command::new(if loaded { "modprobe" } else { "rmmod" }).arg(self.name))?;
+        if self.is_loaded() == loaded {
+            return Ok(());
         }
-        match self.is_loaded() == loaded {
-            true => Ok(()),
-            false => Err(format!(
-                "{} is built in, so C cannot be compared",
-                self.name
-            )),
-        }
+
+        let (program, verb) = match loaded {
+            true => ("modprobe", "load"),
+            false => ("rmmod", "unload"),
+        };
+        let Err(why) = output(Command::new(program).arg(self.name).env("LC_ALL", "C")) else {
+            return Ok(());
+        };
+        let advice = match why.contains("busy") || is_in_use(self.name) {
+            true => "\nan event is open on the PMU: stop the profiler that is running",
+            false => "",
+        };
+
+        Err(format!("cannot {verb} {}: {why}{advice}", self.name))
     }
 }
 
 impl Drop for Module {
     fn drop(&mut self) {
         if let Err(error) = self.set_loaded(self.was_loaded) {
-            eprintln!("# cannot put {} back as it was: {error}", self.name);
+            eprintln!("# {}", error.replace('\n', "\n# "));
         }
     }
 }
 
-/// A scratch directory, and the setting that the kernel lowers when samples are slow.
-pub(crate) struct Session {
-    pub(crate) directory: PathBuf,
-    sample_rate: String,
-}
+/// Holds the limit on the sample rate at its default, and puts the settings back when dropped.
+///
+/// The kernel lowers the limit when samples are slow, and the drivers count a throttled event
+/// differently.
+pub(crate) struct SteadySampleRate([String; 2]);
 
-impl Session {
+impl SteadySampleRate {
     pub(crate) fn new() -> Result<Self> {
-        let directory = env::temp_dir().join(format!("rust-perf-check-{}", process::id()));
+        let found = Self([SAMPLE_RATE, TIME_PERCENT].map(read));
 
-        fs::create_dir(&directory).map_err(|error| format!("{}: {error}", directory.display()))?;
-        Ok(Self {
-            directory,
-            sample_rate: read(SAMPLE_RATE),
+        Self::set(DEFAULT_SAMPLE_RATE, "0").map(|()| found)
+    }
+
+    fn set(rate: &str, percent: &str) -> Result<()> {
+        // The kernel refuses a rate while the percentage is 0 or 100.
+        let steps = [
+            (TIME_PERCENT, DEFAULT_TIME_PERCENT),
+            (SAMPLE_RATE, rate),
+            (TIME_PERCENT, percent),
+        ];
+
+        steps.into_iter().try_for_each(|(path, value)| {
+            fs::write(path, value).map_err(|error| format!("cannot write {path}: {error}"))
         })
     }
 }
 
-impl Drop for Session {
+impl Drop for SteadySampleRate {
     fn drop(&mut self) {
-        if read(SAMPLE_RATE) != self.sample_rate {
-            let _ = fs::write(SAMPLE_RATE, &self.sample_rate);
+        if let Err(error) = Self::set(&self.0[0], &self.0[1]) {
+            eprintln!("# {error}");
         }
-        let _ = fs::remove_dir_all(&self.directory);
     }
 }

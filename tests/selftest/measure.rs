@@ -1,158 +1,214 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Profiles a workload with stock perf, and compares two such profiles.
+//! Runs the workloads under each driver in turn.
 
 use crate::{
-    machine::{output, read, Result},
-    workloads::Workload,
+    case::{Case, Scope, IN_PLACE},
+    decode,
+    event::Event,
+    figures::{Figures, Kind},
+    machine::{self, Module, Result},
+    sample::{mode, Hardware, Sample},
+    tables::{Driver, Tables},
+    targets::Target,
+    workloads::{self, Workload},
 };
 use std::{
-    env,
-    path::Path,
-    process::Command,
+    mem, process,
     time::{Duration, Instant},
 };
 
+/// How many runs each driver gets of each case.
+const TURNS: u32 = 8;
+const SAVED_FROM_EACH_RUN: usize = 4;
+
 /// More than the last-level cache that one core can use.
 const CHASE_BYTES: usize = 64 << 20;
-/// For a short run, which would otherwise be all preparation.
+/// For a short check, which would otherwise be all preparation.
 const SHORT_CHASE_BYTES: usize = 64 << 10;
+/// No workload's function is longer.
+const FUNCTION_BYTES: u64 = 512;
 
-/// How far the two drivers' shares of samples in the right place may be apart.
-const TOLERANCE_PERCENT: usize = 25;
+fn is_in_place(workload: Workload, sample: &Sample) -> bool {
+    let function = match workload {
+        Workload::PointerChase => workloads::pointer_chase as *const (),
+        Workload::Mispredict => workloads::mispredict as *const (),
+        Workload::SystemCalls => return sample.mode == mode::KERNEL,
+    };
 
-pub(crate) struct Target {
-    pub(crate) name: &'static str,
-    pub(crate) module: &'static str,
-    /// Present where the hardware is.
-    pub(crate) pmu: &'static str,
-    pub(crate) arch: &'static str,
-    pub(crate) options: &'static str,
-    /// The module adds this many bytes to each sample. If none, it serves the PMU.
-    pub(crate) added_bytes: usize,
+    sample.mode == mode::USER && sample.ip.wrapping_sub(function as u64) < FUNCTION_BYTES
 }
 
-pub(crate) struct Settings<'a> {
-    pub(crate) directory: &'a Path,
-    pub(crate) milliseconds: u64,
+/// An event, and what it has given.
+struct Source<'a> {
+    event: Event<'a>,
+    cpu: u32,
+    /// Since the run began.
+    samples: u64,
+    count_before_run: u64,
+    /// The event's count at its last sample.
+    last_count: u64,
 }
 
-/// The body of the child process: prints its rounds a second, and the module's reference count.
-pub(crate) fn run_workload(workload: Workload, milliseconds: u64, module: &str) {
-    let mut round = workload.prepare(match milliseconds {
-        ..1000 => SHORT_CHASE_BYTES,
-        _ => CHASE_BYTES,
-    });
-    let (start, mut rounds) = (Instant::now(), 0);
+impl Source<'_> {
+    fn check(&mut self, target: &Target, sample: &Sample, figures: &mut Figures) {
+        self.samples += 1;
+        // A driver sets the next interval by its own count. If it miscounts, its samples can still
+        // fit the count, but the hardware's intervals cannot. Nor do they across a stop.
+        if let Some(interval) = decode::interval(target.hardware, sample) {
+            let exact = sample.count == self.last_count + interval;
 
-    while start.elapsed() < Duration::from_millis(milliseconds) {
-        round();
-        rounds += 1;
-    }
-
-    let rate = f64::from(rounds) / start.elapsed().as_secs_f64();
-    println!("{rate} 0{}", read(format!("/sys/module/{module}/refcnt")));
-}
-
-/// Runs the workload under `command`, and returns its speed and whether it saw the module in use.
-fn run(mut command: Command, work: (Workload, &str), settings: &Settings) -> Result<(f64, bool)> {
-    let (workload, module) = work;
-
-    command.arg(env::current_exe().map_err(|error| error.to_string())?);
-    command.args(["--workload", &format!("{workload:?}")]);
-    command.args([&settings.milliseconds.to_string(), module]);
-
-    let printed = output(&mut command)?;
-    let numbers: Vec<f64> = printed.split_whitespace().flat_map(str::parse).collect();
-    match numbers[..] {
-        [rate, references] => Ok((rate, references > 0.0)),
-        _ => Err(format!("the workload printed {printed:?}")),
+            figures.share("counted as the hardware did", exact);
+            self.last_count = sample.count;
+        }
+        figures.flaw("wrong CPU", sample.cpu != self.cpu);
+        figures.flaw("wrong period", sample.period != target.period);
+        decode::add_flaws(target.hardware, sample, figures);
     }
 }
 
-pub(crate) fn speed_unprofiled(workload: Workload, settings: &Settings) -> Result<f64> {
-    Ok(run(Command::new("env"), (workload, "none"), settings)?.0)
+pub(crate) struct Bench {
+    run_time: Duration,
+    /// Indexed by [`Workload`].
+    rounds: [Box<dyn FnMut()>; 3],
+    /// The workloads stay on it.
+    cpu: u32,
+    pub(crate) tables: Tables,
 }
 
-pub(crate) struct Profile {
-    samples: usize,
-    /// The share of user samples in the workload's function or, for system calls, of all samples
-    /// in the kernel.
-    percent_in_place: usize,
-    sample_bytes: usize,
-    speed: f64,
-    module_in_use: bool,
-}
-
-impl Profile {
-    pub(crate) fn take(target: &Target, workload: Workload, settings: &Settings) -> Result<Self> {
-        let file = settings.directory.join("perf.data");
-        let read_back =
-            |arguments: &[&str]| output(Command::new("perf").args(arguments).arg("-i").arg(&file));
-        let mut record = Command::new("perf");
-
-        record
-            .args(["record", "--quiet", "--no-buildid-cache", "-o"])
-            .arg(&file);
-        record.args(target.options.split(' ')).arg("--");
-        let (speed, module_in_use) = run(record, (workload, target.module), settings)?;
-
-        let script = read_back(&["script", "-F", "misc,ip,sym"])?;
-        let count = |mode, function| {
-            let lines = script.lines().filter(|line| line.starts_with(mode));
-            lines.filter(|line| line.contains(function)).count()
+impl Bench {
+    /// `time` is that of all runs of a case under one driver.
+    pub(crate) fn new(time: Duration) -> Result<Self> {
+        let cpu = machine::stay_on_this_cpu()?;
+        let bytes = match time.as_secs() {
+            0 => SHORT_CHASE_BYTES,
+            _ => CHASE_BYTES,
         };
-        let samples = count("", "");
-        // Starting the process takes kernel time that has nothing to do with the workload.
-        let (in_place, among) = match workload {
-            Workload::PointerChase => (count("U", "pointer_chase"), count("U", "")),
-            Workload::Mispredict => (count("U", "mispredict"), count("U", "")),
-            Workload::SystemCalls => (count("K", ""), samples),
-        };
-
-        // As in: 1234 0x5d0 [0x78]: PERF_RECORD_SAMPLE(IP, 0x4002)
-        let dump = read_back(&["report", "-D"])?;
-        let size = |line: &str| {
-            let (_, size) = line
-                .split_once("]: PERF_RECORD_SAMPLE")?
-                .0
-                .split_once("[0x")?;
-            usize::from_str_radix(size, 16).ok()
-        };
+        let rounds = Workload::ALL.map(|workload| workload.prepare(bytes));
 
         Ok(Self {
-            samples,
-            percent_in_place: (100 * in_place).div_ceil(among.max(1)),
-            sample_bytes: dump.lines().filter_map(size).max().unwrap_or(0),
-            speed,
-            module_in_use,
+            run_time: time / TURNS,
+            rounds,
+            cpu,
+            tables: Tables::new(&machine::read("/proc/self/maps")),
         })
     }
 
-    pub(crate) fn describe(&self, unprofiled: f64) -> String {
-        format!(
-            "{} samples of {} bytes, {}% in the expected place, overhead {:.1}%",
-            self.samples,
-            self.sample_bytes,
-            self.percent_in_place,
-            100.0 * (unprofiled / self.speed - 1.0)
-        )
-    }
-
-    /// The overhead is reported and not judged: it takes a quiet machine and many runs.
-    pub(crate) fn compare(target: &Target, c: &Self, rust: &Self) -> Result<()> {
-        let problem = if c.percent_in_place == 0 || rust.percent_in_place == 0 {
-            "no samples arrived in the expected place"
-        } else if target.added_bytes == 0 && !rust.module_in_use {
-            "the Rust driver did not serve the event"
-        } else if rust.sample_bytes != c.sample_bytes + target.added_bytes {
-            "the samples have the wrong size"
-        } else if c.percent_in_place.abs_diff(rust.percent_in_place) > TOLERANCE_PERCENT {
-            "the two profiles differ"
-        } else {
-            return Ok(());
+    /// The workload's own event comes last.
+    fn open<'a>(&self, target: &'a Target, scope: Scope) -> Result<Vec<Source<'a>>> {
+        let system_wide = scope == Scope::SystemWide;
+        let mut cpus = machine::online_cpus()?;
+        let open = |cpu| {
+            Ok(Source {
+                event: Event::open(target, system_wide.then_some(cpu))?,
+                cpu,
+                samples: 0,
+                count_before_run: 0,
+                last_count: 0,
+            })
         };
 
-        Err(problem.into())
+        cpus.retain(|&cpu| system_wide && cpu != self.cpu);
+        cpus.into_iter().chain([self.cpu]).map(open).collect()
+    }
+
+    /// What other CPUs run is not ours to know, so their samples are only checked and counted.
+    fn run(&mut self, case: &mut Case, driver: Driver, sources: &mut [Source]) -> Result<()> {
+        let (target, scope, workload) = (case.target, case.scope, case.workload);
+        let profile = match driver {
+            Driver::C => &mut case.c,
+            Driver::Rust => &mut case.rust,
+        };
+        let (mut figures, mut rounds) = (Figures::default(), 0);
+        let mut to_save = match scope {
+            Scope::Task => SAVED_FROM_EACH_RUN,
+            Scope::SystemWide => 0,
+        };
+        let start = Instant::now();
+        while rounds == 0 || start.elapsed() < self.run_time {
+            let window = (self.run_time.saturating_sub(start.elapsed())).min(target.window);
+
+            machine::check_for_interrupt()?;
+            (sources.iter()).try_for_each(|source| source.event.set_enabled(true))?;
+            rounds += (profile.pace).work(&mut self.rounds[workload as usize], window);
+            (sources.iter().rev()).try_for_each(|source| source.event.set_enabled(false))?;
+
+            for source in sources.iter_mut() {
+                let samples = source.event.take_samples()?;
+
+                profile.samples += samples.len();
+                for sample in &samples {
+                    profile.sample_bytes.insert(sample.bytes);
+                    source.check(target, sample, &mut figures);
+                    if source.cpu == self.cpu {
+                        figures.share(IN_PLACE.1, is_in_place(workload, sample));
+                        decode::add_shares(target.hardware, sample, &mut figures);
+                    }
+                    if scope == Scope::Task {
+                        figures.flaw("wrong task", sample.pid != process::id());
+                    }
+                }
+
+                let spacing = samples.len().div_ceil(SAVED_FROM_EACH_RUN).max(1);
+                for sample in samples.iter().rev().step_by(spacing).take(to_save) {
+                    (self.tables).add(target.hardware, sample, driver, &format!("{workload:?}"));
+                    to_save -= 1;
+                }
+            }
+        }
+
+        for source in sources {
+            let total = source.event.count()?;
+            let count = total.saturating_sub(mem::replace(&mut source.count_before_run, total));
+            let samples = mem::take(&mut source.samples);
+            let periods = samples * target.period;
+
+            figures.add((Kind::Rate, "samples x period / count"), periods, count);
+            // By work and not by time, which other tasks, interrupts and clock speeds all change.
+            if source.cpu == self.cpu {
+                let kind = match target.hardware {
+                    Hardware::TraceImc => Kind::LeastRate,
+                    _ => Kind::Rate,
+                };
+
+                figures.add((Kind::Rate, "count / round of work"), count, rounds);
+                figures.add((kind, "samples / 1000 rounds"), 1000 * samples, rounds);
+            }
+        }
+        profile.runs.push(figures);
+        Ok(())
+    }
+
+    /// Runs cases that differ only in their workload.
+    fn run_each(&mut self, cases: &mut [&mut Case], driver: Driver) -> Result<()> {
+        let target = cases[0].target;
+        let mut sources = self.open(target, cases[0].scope)?;
+
+        if driver == Driver::Rust && target.added_bytes == 0 && !machine::is_in_use(target.module) {
+            return Err(format!("{} did not serve the event", target.module));
+        }
+        (cases.iter_mut()).try_for_each(|case| self.run(case, driver, &mut sources))
+    }
+
+    pub(crate) fn measure(&mut self, cases: &mut [&mut Case], module: &Module) -> Result<()> {
+        let mut order = [Driver::Rust, Driver::C];
+
+        for _ in 0..TURNS {
+            for driver in order {
+                module.set_loaded(driver == Driver::Rust)?;
+                for alike in cases.chunks_mut(Workload::ALL.len()) {
+                    (self.run_each(alike, driver)).map_err(|why| format!("{driver:?}: {why}"))?;
+                }
+            }
+            for case in cases.iter_mut() {
+                let round = &mut self.rounds[case.workload as usize];
+
+                machine::check_for_interrupt()?;
+                case.unprofiled.work(round, self.run_time / 4);
+            }
+            // Going first in turn, neither driver gains from a machine that warms up or quiets down.
+            order.reverse();
+        }
+        Ok(())
     }
 }

@@ -2,190 +2,90 @@
 
 //! Compares the Rust PMU drivers with the C ones on the machine that it runs on.
 //!
-//! It needs root and `perf`, prints KTAP, and writes the same to a report.
+//! It needs root, prints KTAP, writes the same to a report, and saves some samples beside that.
 
+mod case;
+mod decode;
+mod event;
+mod figures;
 mod machine;
 mod measure;
+mod report;
+mod sample;
+mod tables;
+mod targets;
+mod verdict;
 mod workloads;
 
-use machine::{Module, Result, Session};
-use measure::{Profile, Settings, Target};
-use std::{
-    env,
-    fs::File,
-    io::Write,
-    process::ExitCode,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
-use workloads::Workload;
+use case::Case;
+use machine::{Module, Result, SteadySampleRate};
+use measure::Bench;
+use report::Report;
+use std::{env, fs, process::ExitCode, time::Duration};
+use tables::Tables;
+use targets::TARGETS;
 
 const USAGE: &str = "usage: rust_perf_check [REPORT [MILLISECONDS-FOR-EACH-RUN]]";
-const KSFT_SKIP: u8 = 4;
 
-const TARGETS: [Target; 4] = [
-    Target {
-        name: "ibs_op",
-        module: "amd_ibs_rust",
-        pmu: "ibs_op",
-        arch: "x86_64",
-        options: "-e ibs_op// -c 500000 -R -d -W",
-        added_bytes: 0,
-    },
-    Target {
-        name: "ibs_fetch",
-        module: "amd_ibs_rust",
-        pmu: "ibs_fetch",
-        arch: "x86_64",
-        options: "-e ibs_fetch// -c 500000 -R",
-        added_bytes: 0,
-    },
-    Target {
-        name: "trace_imc",
-        module: "trace_imc_rust",
-        pmu: "trace_imc",
-        arch: "powerpc64",
-        // Given a frequency, the core stops the event at each tick, and C then loses records.
-        options: "-e trace_imc/trace_cycles/ -c 1000",
-        added_bytes: 0,
-    },
-    Target {
-        name: "sier_hazard",
-        module: "sier_hazard_rust",
-        pmu: "cpu",
-        arch: "powerpc64",
-        options: "-e r1011e -c 2000000 -R",
-        added_bytes: 16,
-    },
-];
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-
-/// Turns the signals that would end this program into a flag, so that it can tidy up.
-fn catch_interrupts() {
-    extern "C" {
-        fn signal(number: i32, handler: extern "C" fn(i32)) -> usize;
-    }
-    extern "C" fn note(_: i32) {
-        INTERRUPTED.store(true, Relaxed);
-    }
-
-    // SIGHUP, SIGINT and SIGTERM.
-    for number in [1, 2, 15] {
-        // SAFETY: The handler only stores to an atomic.
-        unsafe { signal(number, note) };
-    }
+enum Outcome {
+    Measured,
+    /// There is no C driver to compare with, or the user does not let us.
+    Skipped(String),
 }
 
-struct Report {
-    file: File,
-    tests: usize,
-    passed: usize,
-    failed: usize,
-}
-
-impl Report {
-    fn line(&mut self, line: &str) {
-        println!("{line}");
-        writeln!(self.file, "{line}").expect("cannot write the report");
-    }
-
-    fn note(&mut self, text: &str) {
-        text.lines()
-            .for_each(|line| self.line(&format!("# {line}")));
-    }
-
-    fn skip(&mut self, name: &str, why: &str) {
-        self.tests += 1;
-        self.line(&format!(
-            "ok {} {name} # SKIP {}",
-            self.tests,
-            why.replace('\n', ": ")
-        ));
-    }
-
-    fn result(&mut self, name: &str, result: Result<()>) {
-        self.tests += 1;
-        match result {
-            Ok(()) => {
-                self.passed += 1;
-                self.line(&format!("ok {} {name}", self.tests));
-            }
-            Err(why) => {
-                self.failed += 1;
-                self.note(&why);
-                self.line(&format!("not ok {} {name}", self.tests));
-            }
-        }
-    }
-}
-
-/// Returns the module if both drivers can be tried, and otherwise why not.
-fn prepare(target: &Target) -> Result<Module> {
-    if target.arch != env::consts::ARCH || !machine::has_pmu(target.pmu) {
-        return Err("this machine does not have the hardware".into());
-    }
+fn measure(name: &'static str, cases: &mut [&mut Case], bench: &mut Bench) -> Result<Outcome> {
     if !machine::is_root() {
-        return Err("switching drivers needs root".into());
+        return Ok(Outcome::Skipped("switching drivers needs root".into()));
     }
-    machine::output(std::process::Command::new("perf").arg("--version"))?;
+    machine::check_for_interrupt()?;
 
-    let module = Module::new(target.module);
+    let module = Module::new(name);
+    if module.is_loaded() {
+        // Fail now if a profiler holds the module, and not after competing with it for the hardware.
+        module.set_loaded(false)?;
+    }
     module.set_loaded(true)?;
-    module.set_loaded(false)?;
-    Ok(module)
+    if !module.is_loaded() {
+        return Ok(Outcome::Skipped(format!(
+            "{name} is built in, so C cannot be compared"
+        )));
+    }
+
+    let _steady = SteadySampleRate::new()?;
+    println!("# Measuring {name}");
+    bench.measure(cases, &module).map(|()| Outcome::Measured)
 }
 
-fn check(target: &Target, settings: &Settings, report: &mut Report) {
-    let module = prepare(target);
+/// Checks the cases of one module.
+fn check(cases: &mut [Case], bench: &mut Bench, report: &mut Report) {
+    let module = cases[0].target.module;
+    let mut present = Vec::from_iter(cases.iter_mut().filter(|case| case.target.is_present()));
+    let outcome = (!present.is_empty()).then(|| {
+        // Ctrl-C also ends modprobe, which is no fault of the module.
+        measure(module, &mut present, bench).or_else(|why| match machine::check_for_interrupt() {
+            Ok(()) => Err(why),
+            Err(interrupted) => Ok(Outcome::Skipped(interrupted)),
+        })
+    });
+    let tried = Vec::from_iter(present.iter().map(|case| case.name()));
 
-    for workload in Workload::ALL {
-        let name = format!("{}.{workload:?}", target.name);
-        let mut compare = |module: &Module| {
-            let unprofiled = measure::speed_unprofiled(workload, settings)?;
-            let mut profile = |driver, loaded| {
-                module.set_loaded(loaded)?;
-                let profile = Profile::take(target, workload, settings)?;
-                report.note(&format!("{driver}: {}", profile.describe(unprofiled)));
-                Result::Ok(profile)
-            };
+    for case in cases {
+        let name = case.name();
 
-            Profile::compare(target, &profile("C", false)?, &profile("Rust", true)?)
-        };
-
-        match &module {
-            Ok(module) if !INTERRUPTED.load(Relaxed) => {
-                let result = compare(module);
-                report.result(&name, result);
+        match outcome.as_ref().filter(|_| tried.contains(&name)) {
+            None => report.skip(&name, "this machine does not have the hardware"),
+            Some(Ok(Outcome::Skipped(why))) => report.skip(&name, why),
+            Some(Ok(Outcome::Measured)) => {
+                let verdict = verdict::judge(case, report);
+                report.result(&name, verdict);
             }
-            Ok(_) => report.skip(&name, "interrupted"),
-            Err(why) => report.skip(&name, why),
+            Some(Err(why)) => report.result(&name, Err(why.clone())),
         }
     }
 }
 
-fn check_all(path: &str, milliseconds: u64) -> Result<u8> {
-    catch_interrupts();
-    let session = Session::new()?;
-    let settings = Settings {
-        directory: &session.directory,
-        milliseconds,
-    };
-    let mut report = Report {
-        file: File::create(path).map_err(|error| format!("cannot write {path}: {error}"))?,
-        tests: 0,
-        passed: 0,
-        failed: 0,
-    };
-    let old_log = machine::kernel_log();
-
-    report.line("KTAP version 1");
-    report.line(&format!("1..{}", TARGETS.len() * Workload::ALL.len() + 1));
-    report.note(&machine::describe());
-    TARGETS
-        .iter()
-        .for_each(|target| check(target, &settings, &mut report));
-
-    let log = machine::kernel_log();
+fn check_kernel_log(old_log: Result<String>, report: &mut Report) -> Result<()> {
+    let (old_log, log) = (old_log?, machine::kernel_log()?);
     let last_old = old_log.lines().last().unwrap_or_default();
     let news = (log.strip_prefix(&old_log))
         .or(log.split_once(last_old).map(|(_, news)| news))
@@ -194,17 +94,43 @@ fn check_all(path: &str, milliseconds: u64) -> Result<u8> {
 
     report.note(news.trim());
     match signs.iter().find(|sign| news.contains(*sign)) {
-        Some(sign) => report.result("kernel_log", Err(format!("the log has {sign:?}"))),
-        None if report.passed + report.failed == 0 => report.skip("kernel_log", "nothing ran"),
-        None => report.result("kernel_log", Ok(())),
+        Some(sign) => Err(format!("the log has {sign:?}")),
+        None => Ok(()),
     }
-    println!("# The report is in {path}");
+}
 
-    Ok(match (report.failed, report.passed) {
-        (0, 0) => KSFT_SKIP,
-        (0, _) => 0,
-        _ => 1,
-    })
+fn save_samples(tables: &Tables, report: &str) -> Result<()> {
+    // A report such as /dev/null has no place beside it.
+    if let Some(report) = fs::canonicalize(report).ok().filter(|path| path.is_file()) {
+        for table in tables.save(&report, &machine::describe_processor())? {
+            println!("# Samples to share are in {}", table.display());
+        }
+    }
+    Ok(())
+}
+
+fn check_all(path: &str, milliseconds: u64) -> Result<u8> {
+    machine::catch_interrupts();
+    let mut cases = Vec::from_iter(TARGETS.iter().flat_map(Case::all));
+    let mut report = Report::create(path, cases.len() + 1)?;
+    let mut bench = Bench::new(Duration::from_millis(milliseconds))?;
+    let old_log = machine::kernel_log();
+
+    report.note(&machine::read("/proc/version"));
+    report.note(&machine::describe_processor());
+    for cases in cases.chunk_by_mut(|a, b| a.target.module == b.target.module) {
+        check(cases, &mut bench, &mut report);
+    }
+    if report.all_skipped() {
+        report.skip("kernel_log", "nothing ran");
+    } else {
+        let verdict = check_kernel_log(old_log, &mut report);
+        report.result("kernel_log", verdict);
+    }
+
+    println!("# The report is in {path}");
+    save_samples(&bench.tables, path)?;
+    Ok(report.exit_status())
 }
 
 fn dispatch(arguments: &[&str]) -> Result<u8> {
@@ -214,12 +140,6 @@ fn dispatch(arguments: &[&str]) -> Result<u8> {
     };
 
     match *arguments {
-        ["--workload", name, duration, module] => {
-            let workload = Workload::ALL.into_iter().find(|w| format!("{w:?}") == name);
-
-            measure::run_workload(workload.ok_or(USAGE)?, milliseconds(duration)?, module);
-            Ok(0)
-        }
         [option, ..] if option.starts_with('-') => Err(USAGE.into()),
         [] => check_all("rust-perf-report.txt", 4000),
         [path] => check_all(path, 4000),

@@ -53,7 +53,7 @@ fn random_cycle(length: usize) -> Vec<usize> {
 }
 
 #[inline(never)]
-fn pointer_chase(next: &[usize], mut at: usize) -> usize {
+pub(crate) fn pointer_chase(next: &[usize], mut at: usize) -> usize {
     for _ in 0..STEPS {
         at = next[at];
     }
@@ -61,7 +61,7 @@ fn pointer_chase(next: &[usize], mut at: usize) -> usize {
 }
 
 #[inline(never)]
-fn mispredict(mut state: u64) -> u64 {
+pub(crate) fn mispredict(mut state: u64) -> u64 {
     for _ in 0..STEPS {
         state = xorshift(state);
         if state & 1 << 32 != 0 {

@@ -3,42 +3,143 @@
 //! The self-check for real machines, on the models.
 
 use crate::{
-    ktap::{note, Test},
-    system::{read, sh, PMUS},
+    ktap::{note, skip, Test},
+    perf::{field, flag, Attr, Event},
+    system::{read, sh, Module, PMUS},
     tests,
 };
-use std::path::Path;
+use std::{fs, path::Path};
+
+/// Three workloads, each for a task and system-wide.
+const CASES: usize = 6;
+
+const POWER: bool = cfg!(target_arch = "powerpc64");
+/// A PMU that changes hands, and the module that takes it.
+const PMU: &str = if POWER { "trace_imc" } else { "ibs_op" };
+const MODULE: &str = if POWER {
+    "trace_imc_rust"
+} else {
+    "amd_ibs_rust"
+};
 
 pub fn tests() -> Vec<Test> {
-    tests![
+    let mut tests = tests![
         passes_or_skips_and_leaves_no_trace,
         skips_without_root,
-        tidies_up_when_interrupted
-    ]
+        tidies_up_when_interrupted,
+        fails_when_the_module_does_not_load,
+        fails_while_a_profiler_runs_under_c,
+        fails_while_a_profiler_runs_under_rust,
+    ];
+
+    if !POWER {
+        tests.extend(tests![
+            fails_when_rust_counts_a_tenth_too_many,
+            fails_when_rust_swaps_loads_and_stores,
+        ]);
+    }
+    tests
+}
+
+fn has_hardware() -> bool {
+    Path::new(PMUS).join(PMU).exists()
+}
+
+fn need_hardware() {
+    if !has_hardware() {
+        skip("there is no driver to check");
+    }
 }
 
 fn state() -> String {
-    sh("cut -d' ' -f1 /proc/modules; ls /tmp; cat /proc/sys/kernel/perf_event_*")
+    sh(
+        "cut -d' ' -f1 /proc/modules; ls /tmp; cat /proc/sys/kernel/perf_event_* \
+        /proc/sys/kernel/perf_cpu_time_max_percent",
+    )
+}
+
+/// Runs the self-check, which must end with `status` and put all back. Returns its report.
+#[track_caller]
+fn check(name: &str, milliseconds: u32, status: u8) -> String {
+    let before = state();
+    let command = format!("rust_perf_check /out/{name} {milliseconds}");
+    let found = sh(&format!("{command} >/dev/null && echo 0 || echo $?"));
+    let report = read(format!("/out/{name}"));
+
+    assert_eq!(found.trim(), status.to_string(), "{report}");
+    assert_eq!(state(), before);
+    report
+}
+
+/// Counts the cases of `target` that failed, with `cause` among the notes above them.
+fn failures(report: &str, target: &str, cause: &str) -> usize {
+    let (mut explained, mut count) = (false, 0);
+
+    for line in report.lines() {
+        if line.starts_with('#') {
+            explained |= line.contains(cause);
+        } else {
+            let failed = line.starts_with("not ok ") && line.contains(&format!(" {target}."));
+
+            count += usize::from(failed && explained);
+            explained = false;
+        }
+    }
+    count
+}
+
+/// The values in a column of a saved table.
+fn saved(table: &str, column: &str) -> Vec<u64> {
+    let text = read(format!("/out/report-{table}.tsv"));
+    let mut rows = text.lines().filter(|line| !line.starts_with('#'));
+    let mut header = rows.next().unwrap().split('\t');
+    let index = header.position(|name| name == column).unwrap();
+    let cells = rows.map(|row| row.split('\t').nth(index).unwrap());
+
+    (cells.filter(|&cell| cell != "-"))
+        .map(|cell| u64::from_str_radix(cell, 16).unwrap())
+        .collect()
+}
+
+fn assert_saved_samples_are_masked() {
+    let (table, columns, kernel) = match POWER {
+        true => ("imc", &["ip"][..], 0xc000_0000_0000_0000),
+        false => (
+            "ibs",
+            &["rip", "linad", "br_target"][..],
+            0xffff << 48 | 1 << 47,
+        ),
+    };
+
+    for column in columns {
+        let (upper, lower): (Vec<u64>, _) =
+            (saved(table, column).iter()).partition(|&address| address >> 63 != 0);
+
+        assert!(upper.len() + lower.len() >= 100, "{column}");
+        assert!(!upper.is_empty() && lower.iter().any(|&address| address > 0xfff));
+        assert!(upper.iter().all(|address| address & !0xfff == kernel));
+    }
+    match POWER {
+        true => assert!(saved("sier", "sier").len() >= 100),
+        false => assert!(saved("ibs", "physad")
+            .iter()
+            .all(|&address| address <= 0xfff)),
+    }
 }
 
 fn passes_or_skips_and_leaves_no_trace() {
-    let pmus = ["ibs_op", "ibs_fetch", "trace_imc"].map(|pmu| Path::new(PMUS).join(pmu).exists());
-    let targets =
-        pmus.iter().filter(|&&there| there).count() + cfg!(target_arch = "powerpc64") as usize;
-
     // One module is loaded beforehand, and has to be so afterwards.
-    sh("modprobe sier_hazard_rust 2>/dev/null || true");
-    let before = state();
-    let status = sh("rust_perf_check /out/report 500 >/dev/null && echo 0 || echo $?");
-    let report = read("/out/report");
-    let ran = report
-        .lines()
-        .filter(|line| line.starts_with("ok ") && !line.contains("# SKIP"));
+    let _module = POWER.then(|| Module::load("sier_hazard_rust"));
+    let report = check("report", 400, if has_hardware() { 0 } else { 4 });
+    let ran = (report.lines()).filter(|line| line.starts_with("ok ") && !line.contains("# SKIP"));
 
     note(&report);
-    assert_eq!(status, if targets > 0 { "0\n" } else { "4\n" });
-    assert_eq!(ran.count(), 3 * targets + usize::from(targets > 0));
-    assert_eq!(state(), before);
+    if has_hardware() {
+        assert_eq!(ran.count(), 2 * CASES + 1);
+        assert_saved_samples_are_masked();
+    } else {
+        assert_eq!(ran.count(), 0);
+    }
 }
 
 fn skips_without_root() {
@@ -48,21 +149,108 @@ fn skips_without_root() {
 }
 
 fn tidies_up_when_interrupted() {
+    need_hardware();
     let before = state();
 
-    sh("rust_perf_check /out/cut 300 >/dev/null & \
-        until grep -qs -e '# C:' -e kernel_log /out/cut; do sleep 0.1; done; \
-        kill $! 2>/dev/null || true; wait");
-    let report = read("/out/cut");
+    sh("rust_perf_check /out/cut 900 >/out/cut.stdout & \
+        until grep -qs -e '# Measuring' -e kernel_log /out/cut.stdout; do sleep 0.1; done; \
+        kill $!; wait");
 
-    assert!(report.contains("SKIP interrupted") || report.contains("SKIP nothing ran"));
+    assert_eq!(
+        read("/out/cut").matches("SKIP interrupted").count(),
+        2 * CASES
+    );
     assert_eq!(state(), before);
+}
+
+/// Gives a file new contents, until this is dropped.
+struct Overwritten(String, Vec<u8>);
+
+impl Overwritten {
+    fn new(path: &str, now: &str, afterwards: Vec<u8>) -> Self {
+        fs::write(path, now).unwrap_or_else(|error| panic!("{path}: {error}"));
+        Self(path.into(), afterwards)
+    }
+}
+
+impl Drop for Overwritten {
+    fn drop(&mut self) {
+        fs::write(&self.0, &self.1).unwrap();
+    }
+}
+
+fn fails_when_the_module_does_not_load() {
+    need_hardware();
+    let release = read("/proc/sys/kernel/osrelease");
+    let file = format!("/lib/modules/{release}/{MODULE}.ko");
+    let _damaged = Overwritten::new(&file, "not a module", fs::read(&file).unwrap());
+
+    let report = check("damaged", 10, 1);
+    let cause = format!("cannot load {MODULE}: modprobe");
+    assert_eq!(failures(&report, PMU, &cause), CASES, "{report}");
+    assert!(!report.contains("profiler"), "{report}");
+}
+
+fn assert_fails_beside_a_profiler() {
+    let attr = Attr::new(PMU, 500_000, field::IP).with_flags(flag::DISABLED | flag::SAMPLE_ID_ALL);
+    let _profiler = Event::on_thread(&attr, 0);
+
+    let report = check("busy", 10, 1);
+    assert_eq!(
+        failures(&report, PMU, "stop the profiler"),
+        CASES,
+        "{report}"
+    );
+}
+
+fn fails_while_a_profiler_runs_under_c() {
+    need_hardware();
+    assert_fails_beside_a_profiler();
+}
+
+fn fails_while_a_profiler_runs_under_rust() {
+    need_hardware();
+    let _module = Module::load(MODULE);
+
+    assert_fails_beside_a_profiler();
+}
+
+/// Returns the report of a check during which the model misleads the Rust driver.
+fn check_with_fault(fault: &str) -> String {
+    need_hardware();
+    let _fault = Overwritten::new("/sys/kernel/debug/ibs-model-fault", fault, "0".into());
+
+    check(&format!("fault-{fault}"), 400, 1)
+}
+
+fn fails_when_rust_counts_a_tenth_too_many() {
+    let report = check_with_fault("1");
+    let about_counts = |line: &&str| line.contains("differ: ") && line.contains("count");
+
+    for target in ["ibs_op", "ibs_fetch"] {
+        let mut causes = report.lines().filter(about_counts);
+
+        assert!(
+            causes.any(|cause| failures(&report, target, cause) > 0),
+            "{report}"
+        );
+    }
+}
+
+fn fails_when_rust_swaps_loads_and_stores() {
+    let report = check_with_fault("2");
+
+    assert!(
+        failures(&report, "ibs_op", "differ: accesses that are stores") > 0,
+        "{report}"
+    );
+    assert_eq!(failures(&report, "ibs_fetch", "differ"), 0, "{report}");
 }
 
 /// For the suites that run with the drivers built in.
 pub fn skips_built_in_drivers() {
-    let output = sh("rust_perf_check /out/report || echo status $?");
+    let output = sh("rust_perf_check /out/report 10 || echo status $?");
 
-    assert_eq!(output.matches("is built in").count(), 6, "{output}");
+    assert_eq!(output.matches("is built in").count(), 2 * CASES, "{output}");
     assert!(output.ends_with("status 4\n"), "{output}");
 }

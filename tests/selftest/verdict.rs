@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Describes a measured case, and judges it.
+
+use crate::{
+    case::{Case, Profile, IN_PLACE},
+    figures::{Comparison, Estimate, Kind},
+    machine::Result,
+    report::Report,
+};
+
+/// The overhead is reported and not judged: it takes a quiet machine and many runs.
+fn describe(profile: &Profile, case: &Case) -> String {
+    let slowdown = case.unprofiled.rounds_a_second() / profile.pace.rounds_a_second();
+    let sizes = Vec::from_iter(profile.sample_bytes.iter().map(usize::to_string));
+
+    match profile.samples {
+        0 => "no samples".into(),
+        samples => format!(
+            "{samples} samples of {} bytes, overhead {:.1}%",
+            sizes.join(" or "),
+            100.0 * (slowdown - 1.0)
+        ),
+    }
+}
+
+fn row(name: &str, [c, rust, allowed]: [impl AsRef<str>; 3]) -> String {
+    let [c, rust, allowed] = [c.as_ref(), rust.as_ref(), allowed.as_ref()];
+
+    format!("{name:30}{c:>12}{rust:>12}{allowed:>12}")
+}
+
+fn tabulate(comparison: &Comparison) -> String {
+    let (kind, name) = comparison.figure;
+    let cell = |value: f64| match kind {
+        Kind::Share => format!("{:.1}%", 100.0 * value),
+        Kind::Flaw => format!("{:.3}%", 100.0 * value),
+        _ if comparison.c >= 100.0 => format!("{value:.0}"),
+        _ => format!("{value:.3}"),
+    };
+
+    row(
+        name,
+        [comparison.c, comparison.rust, comparison.allowed].map(cell),
+    )
+}
+
+pub(crate) fn judge(case: &Case, report: &mut Report) -> Result<()> {
+    let comparisons = Comparison::all(&case.c.runs, &case.rust.runs);
+    let mut problems = Vec::new();
+
+    for (driver, profile) in [("C", &case.c), ("Rust", &case.rust)] {
+        report.note(&format!("{driver}: {}", describe(profile, case)));
+        if Estimate::of(IN_PLACE, &profile.runs).is_none_or(|share| share.value == 0.0) {
+            problems.push(format!("{driver} has no samples in the expected place"));
+        }
+    }
+
+    let expected_sizes = (case.c.sample_bytes.iter()).map(|bytes| bytes + case.target.added_bytes);
+    if problems.is_empty() && !expected_sizes.eq(case.rust.sample_bytes.iter().copied()) {
+        problems.push("the samples have the wrong size".into());
+    }
+
+    report.note(&row("", ["C", "Rust", "allowed gap"]));
+    for comparison in &comparisons {
+        let (kind, name) = comparison.figure;
+
+        if kind != Kind::Flaw || comparison.c + comparison.rust > 0.0 {
+            report.note(&tabulate(comparison));
+        }
+        if !comparison.agrees() {
+            problems.push(format!("the drivers differ: {name}"));
+        }
+    }
+
+    match problems.is_empty() {
+        true => Ok(()),
+        false => Err(problems.join("\n")),
+    }
+}
