@@ -138,7 +138,7 @@ impl<'a> Event<'a> {
         let length = RING_BYTES.min((end - start) as usize);
         let before_wrap = length.min(RING_BYTES - offset);
 
-        // SAFETY: Both parts lie in the ring, between tail and head, where the kernel does not write.
+        // SAFETY: Both parts lie between tail and head, which the kernel leaves alone.
         let parts = [(offset, before_wrap), (0, length - before_wrap)]
             .map(|(at, n)| unsafe { slice::from_raw_parts(self.mapping.add(page_size() + at), n) });
         let records = parts.concat();

@@ -206,7 +206,7 @@ impl Bench {
                 machine::check_for_interrupt()?;
                 case.unprofiled.work(round, self.run_time / 4);
             }
-            // Going first in turn, neither driver gains from a machine that warms up or quiets down.
+            // Each goes first in turn, in case the machine warms up or quiets down.
             order.reverse();
         }
         Ok(())

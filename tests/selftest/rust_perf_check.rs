@@ -41,7 +41,7 @@ fn measure(name: &'static str, cases: &mut [&mut Case], bench: &mut Bench) -> Re
 
     let module = Module::new(name);
     if module.is_loaded() {
-        // Fail now if a profiler holds the module, and not after competing with it for the hardware.
+        // Fail now if a profiler holds the module, and do not compete with it for the hardware.
         module.set_loaded(false)?;
     }
     module.set_loaded(true)?;

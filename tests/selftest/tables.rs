@@ -63,7 +63,7 @@ impl Tables {
         }
     }
 
-    /// Only this program's own addresses stay. A field that is marked invalid can hold anyone's, and
+    /// Only this program's own addresses stay. A field marked invalid can hold anyone's, and
     /// firmware and virtual machines use the lower half too.
     fn mask(&self, address: u64, kernel: u64) -> u64 {
         if address >> 63 != 0 {
