@@ -11,7 +11,7 @@ pub(crate) const MARKED: u64 = 1 << 8;
 /// A processor generation, as far as the layout of its SIER differs.
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub(crate) enum Cpu {
+pub(crate) enum Generation {
     /// POWER8.
     Power8 = 8,
     /// POWER9.
@@ -20,14 +20,14 @@ pub(crate) enum Cpu {
     Power10 = 10,
 }
 
-impl Cpu {
+impl Generation {
     /// Identifies the generation from the Processor Version Register.
-    pub(crate) const fn from_pvr(pvr: u32) -> Option<Cpu> {
+    pub(crate) const fn from_pvr(pvr: u32) -> Option<Generation> {
         match pvr >> 16 {
             // POWER8E, POWER8NVL and POWER8.
-            0x004b..=0x004d => Some(Cpu::Power8),
-            0x004e => Some(Cpu::Power9),
-            0x0080 | 0x0082 | 0x0083 => Some(Cpu::Power10),
+            0x004b..=0x004d => Some(Generation::Power8),
+            0x004e => Some(Generation::Power9),
+            0x0080 | 0x0082 | 0x0083 => Some(Generation::Power10),
             _ => None,
         }
     }
@@ -126,7 +126,7 @@ const STALLS: [Cause; 16] = [
 
 /// Decodes `sier`, which describes an instruction only while its address-valid bit is set.
 #[inline]
-pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
+pub(crate) const fn decode(cpu: Generation, sier: u64) -> Hazard {
     let mut hazard = Hazard {
         itype: 0,
         icache: 0,
@@ -139,7 +139,7 @@ pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
     let sier = if sier & SIAR_VALID != 0 { sier } else { 0 };
 
     let itype = ITYPE.of(sier);
-    if matches!(cpu, Cpu::Power10) {
+    if matches!(cpu, Generation::Power10) {
         hazard.itype = itype;
         return hazard;
     }
@@ -160,25 +160,26 @@ pub(crate) const fn decode(cpu: Cpu, sier: u64) -> Hazard {
 
 /// Picks the most specific of the hazards that a POWER8 or POWER9 SIER shows.
 #[inline]
-const fn hazard_cause(cpu: Cpu, sier: u64) -> Cause {
+const fn hazard_cause(cpu: Generation, sier: u64) -> Cause {
     let mispredicted = sier & MISPREDICTED != 0;
     let accesses_memory = matches!(ITYPE.of(sier), ITYPE_LOAD | ITYPE_STORE);
+    // Reason 0 is an ERAT miss, but an access that was never rejected has 0 there too.
+    let rejected = P8_LSU_REJECT.of(sier) != 0 || sier & DERAT_MISS != 0;
 
     // Direction and target address have the same numbers in the SIER and in the UAPI.
     if let (true, kind @ (1 | 2)) = (mispredicted, MISPREDICT_KIND.of(sier)) {
         return cause(BRU, kind);
     }
     match cpu {
-        Cpu::Power8 if accesses_memory => p8_lsu_reject(sier),
-        Cpu::Power8 if sier & P8_RESOURCE_COLLISION != 0 => ISU_RESOURCE_COLLISION,
-        Cpu::Power8 if sier & P8_SOURCE_UNAVAILABLE != 0 => ISU_SOURCE_UNAVAILABLE,
-        Cpu::Power9 if accesses_memory && sier & DERAT_MISS != 0 => LSU_DERAT_MISS,
+        Generation::Power8 if accesses_memory && rejected => p8_lsu_reject(sier),
+        Generation::Power8 if sier & P8_RESOURCE_COLLISION != 0 => ISU_RESOURCE_COLLISION,
+        Generation::Power8 if sier & P8_SOURCE_UNAVAILABLE != 0 => ISU_SOURCE_UNAVAILABLE,
+        Generation::Power9 if accesses_memory && sier & DERAT_MISS != 0 => LSU_DERAT_MISS,
         _ if mispredicted => BRU_UNSPECIFIED,
         _ => NO_CAUSE,
     }
 }
 
-/// No bit is known to say "rejected", so an ERAT miss may also be an access that was not rejected.
 #[inline]
 const fn p8_lsu_reject(sier: u64) -> Cause {
     const ERAT_MISS: u8 = 1;

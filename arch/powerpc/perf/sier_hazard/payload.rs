@@ -4,7 +4,7 @@
 
 use crate::hazard::{
     self,
-    Cpu,
+    Generation,
     Hazard, //
 };
 use kernel::prelude::*;
@@ -15,7 +15,7 @@ const VERSION: u16 = 1;
 #[repr(C, packed)]
 pub(crate) struct Payload {
     version: u16,
-    cpu: Cpu,
+    cpu: Generation,
     reserved: u8,
     hazard: Hazard,
     pad: [u8; 2],
@@ -26,7 +26,7 @@ static_assert!(size_of::<Payload>() == 20);
 
 impl Payload {
     #[inline]
-    pub(crate) fn new(cpu: Cpu, sier: u64) -> Self {
+    pub(crate) fn new(cpu: Generation, sier: u64) -> Self {
         Self {
             version: VERSION,
             cpu,

@@ -4,16 +4,16 @@
 
 mod hardware;
 mod hazard;
-mod payload;
 #[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
-mod sweep;
+mod hazard_tests;
+mod payload;
 
 use hardware::{
     Describer,
     Hook, //
 };
 use hazard::{
-    Cpu,
+    Generation,
     MARKED, //
 };
 use kernel::prelude::*;
@@ -48,10 +48,10 @@ struct SierHazardModule {
 
 impl kernel::Module for SierHazardModule {
     fn init(_: &'static ThisModule) -> Result<Self> {
-        let hook = match Cpu::from_pvr(hardware::sier_hazard_pvr()).ok_or(ENODEV)? {
-            Cpu::Power8 => install_for!(Cpu::Power8),
-            Cpu::Power9 => install_for!(Cpu::Power9),
-            Cpu::Power10 => install_for!(Cpu::Power10),
+        let hook = match Generation::from_pvr(hardware::sier_hazard_pvr()).ok_or(ENODEV)? {
+            Generation::Power8 => install_for!(Generation::Power8),
+            Generation::Power9 => install_for!(Generation::Power9),
+            Generation::Power10 => install_for!(Generation::Power10),
         };
 
         Ok(Self { _hook: hook })

@@ -10,7 +10,7 @@ use linux_perf_event_reader::constants::PERF_TYPE_RAW;
 use crate::output::{Describe, Hex, Sink};
 use crate::recording::{Arch, Event, Fields, Header, Sample};
 use crate::registers::POWER_SIER;
-use crate::sier::{self, Cpu, Hazard};
+use crate::sier::{self, Generation, Hazard};
 use labels::Aspect;
 
 /// See `struct perf_hazard_payload` in `arch/powerpc/include/uapi/asm/perf_hazard.h`.
@@ -36,7 +36,7 @@ impl Decoded {
     }
 
     fn has_type_only(&self) -> bool {
-        self.cpu == Cpu::Power10 as u8
+        self.cpu == Generation::Power10 as u8
     }
 }
 
@@ -124,9 +124,9 @@ fn is_marked(event: &Event) -> bool {
 }
 
 /// perf records the two halves of the PVR in decimal, as `version,revision`.
-fn recorded_cpu(header: &Header) -> Option<Cpu> {
+fn recorded_cpu(header: &Header) -> Option<Generation> {
     let (version, _revision) = header.cpuid.as_ref()?.split_once(',')?;
-    Cpu::from_pvr(u32::from(version.parse::<u16>().ok()?) << 16)
+    Generation::from_pvr(u32::from(version.parse::<u16>().ok()?) << 16)
 }
 
 /// Explains why no sample of a recording had hazard data.

@@ -60,7 +60,6 @@ enum perf_hazard_isu_reason {
 
 /* LMQ is the load-miss queue, LHS is load-hit-store. */
 enum perf_hazard_lsu_reason {
-	/* POWER8 also reports this for an access that was not rejected. */
 	PERF_HAZARD_LSU_ERAT_MISS		= 1,
 	PERF_HAZARD_LSU_LMQ_FULL		= 2,
 	PERF_HAZARD_LSU_LHS			= 3,
