@@ -49,6 +49,10 @@ logged() {
 	wait $! || { tail -n 60 "$log" >&2; die "that step failed; its full log is $log"; }
 }
 
+# kernel_warnings LOG: shows them, and succeeds if there are any. rustc's complaints about POWER's
+# target features are Linux's.
+kernel_warnings() { grep -v -e target-feature -e 'warnings emitted' "$1" | grep -A 12 -i 'warning:'; }
+
 check_linux() {
 	local found
 	[ -f "$1/kernel/events/core.c" ] || die "$1 is not a Linux source tree; set KDIR= to one"

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# patches.sh [--with-models]: writes a series for git am into the directory OUT.
+# patches.sh [--with-models]: writes a series for git am, and its cover letter, into the directory OUT.
 . "$(dirname "$0")/common.sh"
 
 [ -n "${OUT:-}" ] || die "say where to, as in: make patches OUT=directory"
@@ -9,16 +9,17 @@ author=$(git -C "$top" log -1 --format='%an <%ae>' 2>/dev/null) ||
 	die "the series takes its author from git; run this in a clone"
 . "$top/scripts/series.sh"
 
-patches=("${product_patches[@]}")
-[ "${1:-}" != --with-models ] || patches=("${all_patches[@]}")
+patches=("${c_fixes[@]}" "${product_patches[@]}" "$top/patches/mail/maintainers.patch")
+[ "${1:-}" != --with-models ] || patches+=("${model_patches[@]}")
 [ -n "${KDIR:-}" ] || "$top/scripts/setup.sh"
 check_linux "$linux"
 [ ! -e "$linux/.rust-pmu.patch" ] || die "$linux has the drivers applied; use a clean tree"
 
 scratch_repository
+as_author() { git -C "$scratch" -c user.name="${author% <*}" -c user.email="${author##*<}" "$@"; }
 commit() {
 	git -C "$scratch" add -Af .
-	git -C "$scratch" -c user.name="${author% <*}" -c user.email="${author##*<}" commit -q --author="$author" -F -
+	as_author commit -q --author="$author" -F -
 }
 copy_edited_files "$linux" "$scratch" "${patches[@]}"
 commit <<<"Linux $linux_series"
@@ -26,4 +27,10 @@ for patch in "${patches[@]}"; do
 	add_patch "$scratch" "$patch"
 	sed '1s/^Subject: \[PATCH\] //; /^---$/,$d' "$patch" | commit
 done
-git -C "$scratch" format-patch --no-signature --zero-commit -o "$(realpath -m -- "$OUT")" "-${#patches[@]}"
+
+out=$(realpath -m -- "$OUT")
+as_author -c "branch.$(git -C "$scratch" branch --show-current).description=$(cat "$top/patches/mail/cover-letter.txt")" \
+	format-patch --no-signature --zero-commit --cover-letter --cover-from-description=subject \
+	-o "$out" "-${#patches[@]}"
+# It is no patch, and must not be in the way of "git am *.patch".
+mv "$out"/0000-cover-letter.{patch,txt}

@@ -3,8 +3,10 @@
 # Reads patches/. A patch has the edits to existing kernel files and, after its "---" line,
 # one "Adds: OURS [THEIRS]" line for each file or directory of ours that belongs with them.
 
+c_fixes=("$top"/patches/c-fixes/*.patch)
 product_patches=("$top"/patches/*.patch)
-all_patches=("${product_patches[@]}" "$top"/patches/models/*.patch)
+model_patches=("$top"/patches/models/*.patch)
+all_patches=("${product_patches[@]}" "${model_patches[@]}")
 
 # edited_files PATCH...: the existing kernel files that the patches change.
 edited_files() { sed -n 's|^--- a/||p' "$@" | sort -u; }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
+#include <linux/bpf.h>
 #include <linux/capability.h>
 #include <linux/hardirq.h>
 #include <linux/percpu.h>
@@ -27,6 +28,11 @@ __rust_helper void rust_helper_local64_add(s64 value, local64_t *local)
 	local64_add(value, local);
 }
 
+__rust_helper s64 rust_helper_local64_cmpxchg(local64_t *local, s64 old, s64 new)
+{
+	return local64_cmpxchg(local, old, new);
+}
+
 __rust_helper bool rust_helper_perfmon_capable(void)
 {
 	return perfmon_capable();
@@ -42,19 +48,23 @@ __rust_helper void rust_helper_perf_fetch_caller_regs(struct pt_regs *regs)
 	perf_fetch_caller_regs(regs);
 }
 
-/* Counts the events of this one's PMU in the group that it is about to join. */
-__rust_helper unsigned int rust_helper_perf_event_group_peers(struct perf_event *event)
+__rust_helper bool rust_helper_in_nmi(void)
 {
-	struct perf_event *leader = event->group_leader, *sibling;
-	unsigned int peers;
+	return in_nmi();
+}
 
-	if (leader == event)
-		return 0;
+__rust_helper bool rust_helper_is_default_overflow_handler(struct perf_event *event)
+{
+	return is_default_overflow_handler(event);
+}
 
-	peers = leader->pmu == event->pmu;
-	for_each_sibling_event(sibling, leader)
-		peers += sibling->pmu == event->pmu;
-	return peers;
+__rust_helper bool rust_helper_bpf_prog_is_active(void)
+{
+#ifdef CONFIG_BPF_SYSCALL
+	return this_cpu_read(bpf_prog_active);
+#else
+	return false;
+#endif
 }
 
 #ifdef CONFIG_X86_64

@@ -11,10 +11,27 @@ use crate::{
 
 impl_flags!(
     /// A set of things to record with each sample.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::perf::{SampleField, SampleFields};
+    ///
+    /// let fields: SampleFields = SampleField::Ip | SampleField::Time;
+    /// assert!(fields.contains(SampleField::Ip));
+    /// ```
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct SampleFields(u64);
 
     /// One thing to record with each sample: a `PERF_SAMPLE_*` bit.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::perf::{Attr, SampleField};
+    ///
+    /// assert!(!Attr::default().fields.contains(SampleField::Raw));
+    /// ```
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub enum SampleField {
         /// The instruction address.
@@ -68,6 +85,16 @@ impl SampleFields {
 }
 
 /// Where a user does not want to count.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Attr, Exclude};
+///
+/// fn counts_everywhere(attr: &Attr) -> bool {
+///     attr.exclude == Exclude::default()
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Exclude {
@@ -86,6 +113,14 @@ pub struct Exclude {
 }
 
 /// A copy of an event's attributes. The originals change under a driver, by ioctl for one.
+///
+/// # Examples
+///
+/// ```
+/// fn samples_at_a_fixed_period(attr: &kernel::perf::Attr) -> bool {
+///     attr.period != 0 && !attr.frequency
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Attr {
@@ -142,6 +177,14 @@ impl Attr {
 }
 
 /// Names one of the configuration words.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Attr, Config};
+///
+/// assert_eq!(Attr::default().word(Config::Word1), 0);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Config {
     /// `config`.
@@ -160,6 +203,18 @@ pub enum Config {
 ///
 /// The one definition both describes the field in sysfs, see
 /// [`Sysfs::add_format`](super::Sysfs::add_format), and decodes it, see [`Attr::get`].
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Attr, Config, ConfigField};
+///
+/// const UMASK: ConfigField = ConfigField::new(c"umask", Config::Word0, 0xff00);
+///
+/// let mut attr = Attr::default();
+/// attr.config[0] = 0x1234;
+/// assert_eq!(attr.get(&UMASK), 0x12);
+/// ```
 pub struct ConfigField {
     pub(super) name: &'static CStr,
     word: Config,

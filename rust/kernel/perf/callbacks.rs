@@ -3,13 +3,16 @@
 //! The functions that the core calls, and that call the driver.
 
 use super::{
-    buffered::poll,
-    registration::Registered,
+    counters,
+    nesting::Callback,
+    poll,
+    private::Private,
+    service::Table,
     Context,
-    Cpu,
     Driver,
     Event,
-    NewEvent, //
+    NewEvent,
+    PmuCpu, //
 };
 use crate::{
     bindings,
@@ -17,20 +20,19 @@ use crate::{
     interrupt::LocalInterruptDisabled,
     prelude::*, //
 };
-use core::ptr;
-
-const STOPPED: c_int = (bindings::PERF_HES_STOPPED | bindings::PERF_HES_UPTODATE) as c_int;
 
 /// What a callback for an event on the current CPU works with.
 pub(super) struct Callbacks<'a, T: Driver> {
     driver: &'a T,
-    cpu: &'a Cpu<T>,
+    cpu: &'a PmuCpu<T>,
     event: &'a Event<T>,
 }
 
 impl<'a, T: Driver> Callbacks<'a, T> {
-    /// Returns a `struct pmu` with only the callbacks set. They need it to be in a [`Registered`].
+    /// Returns a `struct pmu` with only the callbacks set. They need it to be in a [`Table`].
     pub(super) fn table() -> bindings::pmu {
+        let batches = T::HAS_ENABLE_ALL || T::HAS_DISABLE_ALL;
+
         bindings::pmu {
             event_init: Some(Self::event_init),
             add: Some(Self::add),
@@ -38,183 +40,179 @@ impl<'a, T: Driver> Callbacks<'a, T> {
             start: Some(Self::start),
             stop: Some(Self::stop),
             read: Some(Self::read),
-            check_period: T::HAS_CHECK_PERIOD.then_some(Self::check_period),
-            sched_task: T::POLL_INTERVAL.and(Some(poll::sched_task::<T>)),
+            check_period: Some(Self::check_period),
+            sched_task: poll::follows_tasks::<T>().then_some(poll::sched_task::<T>),
+            pmu_enable: batches.then_some(Self::switch_all::<true>),
+            pmu_disable: batches.then_some(Self::switch_all::<false>),
             ..pin_init::zeroed()
         }
     }
 
+    /// Runs `f` unless the event has no counter here. When a sample throttles a group that is only
+    /// partly scheduled, the core can stop and start a member that it has not added.
+    ///
     /// # Safety
     ///
-    /// `event` is the argument of a callback of `T` that runs for all of `'a`, on the event's CPU
-    /// and with interrupts off.
-    unsafe fn new(event: *mut bindings::perf_event) -> Self {
-        // SAFETY: By the safety requirements.
+    /// `event` is the argument of a running callback of `T`, and interrupts are off.
+    #[inline(always)]
+    unsafe fn if_added(event: *mut bindings::perf_event, kind: Callback, f: impl FnOnce(&Self)) {
+        // SAFETY: By the safety requirements the event is open and ours. It is added here if it
+        // holds one of this CPU's counters.
         unsafe {
-            let pmu = Registered::<T>::pmu((*event).pmu);
+            let pmu = &Private::<T>::of(event).pmu;
+            let cpu = pmu.this_cpu(LocalInterruptDisabled::assume_disabled());
 
-            Self {
-                driver: pmu.driver(),
-                cpu: pmu.this_cpu(LocalInterruptDisabled::assume_disabled()),
-                event: Event::from_raw(event),
+            if cpu.holds(event) {
+                let (driver, event) = (pmu.driver(), Event::from_raw(event));
+
+                cpu.nesting.during(kind, || f(&Self { driver, cpu, event }));
             }
         }
     }
 
-    fn set_state(&self, state: c_int) {
-        // SAFETY: The event is valid, and only its own CPU uses the field.
-        unsafe { (&raw mut (*self.event.as_raw()).hw.state).write_volatile(state) }
-    }
-
-    fn start_event(&self) {
-        self.set_state(0);
-        self.driver.start(self.event, self.cpu.data());
-        self.event.update_user_page();
-    }
-
-    fn stop_event(&self) {
-        self.driver.stop(self.event, self.cpu.data());
-        self.set_state(STOPPED);
-    }
-
     /// # Safety
     ///
-    /// Only the core calls this, as the `event_init` of a `Registered<T>`.
+    /// Only the core calls this, as the `event_init` of a [`Table`] of `T`.
     unsafe extern "C" fn event_init(event: *mut bindings::perf_event) -> c_int {
-        // SAFETY: The core passes an event that nothing else can reach yet. For a hardware PMU it
-        // holds the lock that protects the group's list of siblings.
+        // SAFETY: The core passes an event that nothing else can reach yet. Unless the PMU is of
+        // the software context, it holds the lock that protects the group's list of siblings.
         from_result(|| unsafe {
             // The core offers events of unknown types to every PMU.
             if (*event).attr.type_ != (*(*event).pmu).type_ as u32 {
                 return Err(ENOENT);
             }
+            if let Context::Shared(_) = T::CONTEXT {
+                let owner = bindings::perf_scope_owner((*event).pmu, (*event).cpu);
 
-            let driver = Registered::<T>::pmu((*event).pmu).driver();
-            let data = driver.event_init(&mut NewEvent::new(&mut *event))?;
-
-            if T::CONTEXT == Context::Hardware
-                && bindings::perf_event_group_peers(event) as usize >= T::COUNTERS
-            {
-                return Err(EINVAL);
+                crate::error::to_result(owner)?;
+                (*event).cpu = owner;
             }
 
-            (*event).pmu_private = KBox::into_raw(KBox::new(data, GFP_KERNEL)?).cast();
-            (*event).destroy = Some(Self::destroy);
-            poll::prepare::<T>(event);
+            let pmu = Table::pmu::<T>((*event).pmu);
+            let mut new = NewEvent::new(&mut *event);
+            let data = pmu.driver().event_init(&mut new)?;
+            let allowed = new.allowed_counters();
+
+            if T::CONTEXT != Context::Software {
+                counters::check_group::<T>(event, allowed)?;
+            }
+            // Without this the scheduler may skip perf when only CPU-wide events exist.
+            if poll::follows_tasks::<T>() {
+                (*event).attach_state |= bindings::PERF_ATTACH_SCHED_CB;
+            }
+
+            Private::attach(event, pmu.clone(), data, allowed)?;
             Ok(0)
         })
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `destroy` that [`Self::event_init`] set.
-    unsafe extern "C" fn destroy(event: *mut bindings::perf_event) {
-        // SAFETY: `event_init` stored a box there. The core destroys an event once, when it is on
-        // no CPU.
-        unsafe {
-            let data = (&raw mut (*event).pmu_private).replace(ptr::null_mut());
-
-            drop(KBox::from_raw(data.cast::<T::EventData>()));
-        }
-    }
-
-    /// # Safety
-    ///
-    /// Only the core calls this, as the `add` of a `Registered<T>`.
+    /// Only the core calls this, as the `add` of a [`Table`] of `T`.
     unsafe extern "C" fn add(event: *mut bindings::perf_event, flags: c_int) -> c_int {
-        // SAFETY: The core is adding the event here, and calls `del` for it unless this fails. In
-        // both cases the event gives its counter up.
+        // SAFETY: The core is adding the event here, under its context's lock, and calls `del` for
+        // it unless this fails. In both cases the event gives its counter up.
         from_result(|| unsafe {
-            let this = Self::new(event);
-            let counter = this.cpu.counter_of(ptr::null_mut()).ok_or(ENOSPC)?;
+            let pmu = &Private::<T>::of(event).pmu;
+            let driver = pmu.driver();
+            let cpu = pmu.this_cpu(LocalInterruptDisabled::assume_disabled());
 
-            this.set_state(STOPPED);
-            this.cpu.assign(counter, event);
-            (this.driver.add(this.event, this.cpu.data()))
-                .inspect_err(|_| this.cpu.assign(counter, ptr::null_mut()))?;
+            // The core would read a shared PMU on any CPU of its scope, but the state is here.
+            if let Context::Shared(_) = T::CONTEXT {
+                (*event).event_caps &= !bindings::PERF_EV_CAP_READ_SCOPE;
+                (*(*event).group_leader).group_caps &= !bindings::PERF_EV_CAP_READ_SCOPE;
+            }
 
-            if let Some(interval) = T::POLL_INTERVAL {
-                poll::begin(event, interval);
-            }
-            if flags & bindings::PERF_EF_START as c_int != 0 {
-                this.start_event();
-            }
-            Ok(0)
+            let event = cpu.occupy(counters::choose(cpu, event).ok_or(ENOSPC)?, event);
+            cpu.nesting.during(Callback::Scheduling, || {
+                (driver.add(event, cpu.data())).inspect_err(|_| cpu.vacate(event.counter()))?;
+
+                poll::begin(event);
+                if flags & bindings::PERF_EF_START as c_int != 0 {
+                    event.start(driver);
+                }
+                Ok(0)
+            })
         })
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `del` of a `Registered<T>`.
+    /// Only the core calls this, as the `del` of a [`Table`] of `T`.
     unsafe extern "C" fn del(event: *mut bindings::perf_event, _flags: c_int) {
-        // SAFETY: By the safety requirements. Freeing a counter is always allowed.
+        // SAFETY: By the safety requirements. The event went through `add`, on this CPU.
         unsafe {
-            let this = Self::new(event);
-            let Some(counter) = this.cpu.counter_of(event) else {
-                return;
-            };
+            Self::if_added(event, Callback::Scheduling, |this| {
+                let Self { driver, cpu, event } = *this;
 
-            if T::POLL_INTERVAL.is_some() {
                 poll::end(event);
-            }
-            this.stop_event();
-            this.driver.del(this.event, this.cpu.data());
-            this.cpu.assign(counter, ptr::null_mut());
-            this.event.update_user_page();
-        }
-    }
-
-    /// Runs `f` unless the event has no counter. When a sample throttles a group that is only
-    /// partly scheduled, the core can stop and start a member that it has not added.
-    ///
-    /// # Safety
-    ///
-    /// As for [`Self::new`].
-    unsafe fn if_added(event: *mut bindings::perf_event, f: impl FnOnce(&Self)) {
-        // SAFETY: By the safety requirements.
-        let this = unsafe { Self::new(event) };
-
-        if this.cpu.counter_of(event).is_some() {
-            f(&this);
+                driver.prepare_del(event, cpu.data());
+                event.stop(driver);
+                driver.del(event, cpu.data());
+                event.update_user_page();
+                cpu.vacate(event.counter());
+            })
         }
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `start` of a `Registered<T>`.
+    /// Only the core calls this, as the `start` of a [`Table`] of `T`.
     unsafe extern "C" fn start(event: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: By the safety requirements.
-        unsafe { Self::if_added(event, Self::start_event) }
+        unsafe { Self::if_added(event, Callback::Scheduling, |on| on.event.start(on.driver)) }
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `stop` of a `Registered<T>`.
+    /// Only the core calls this, as the `stop` of a [`Table`] of `T`.
     unsafe extern "C" fn stop(event: *mut bindings::perf_event, _flags: c_int) {
         // SAFETY: By the safety requirements.
-        unsafe { Self::if_added(event, Self::stop_event) }
+        unsafe { Self::if_added(event, Callback::Scheduling, |on| on.event.stop(on.driver)) }
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `read` of a `Registered<T>`.
+    /// Only the core calls this, as the `read` of a [`Table`] of `T`.
     unsafe extern "C" fn read(event: *mut bindings::perf_event) {
+        let read = |this: &Self| this.driver.read(this.event, this.cpu.data());
+
         if T::HAS_READ {
             // SAFETY: By the safety requirements.
-            unsafe { Self::if_added(event, |this| this.driver.read(this.event, this.cpu.data())) }
+            unsafe { Self::if_added(event, Callback::Read, read) }
         }
     }
 
     /// # Safety
     ///
-    /// Only the core calls this, as the `check_period` of a `Registered<T>`.
+    /// Only the core calls this, as the `check_period` of a [`Table`] of `T`.
     unsafe extern "C" fn check_period(event: *mut bindings::perf_event, period: u64) -> c_int {
-        // SAFETY: The event is open, so `event_init` has stored its data, which is `Sync`. The core
-        // makes this call for fixed periods only.
-        from_result(|| unsafe {
-            let driver = Registered::<T>::pmu((*event).pmu).driver();
-            driver.check_period(&*(*event).pmu_private.cast(), period)?;
-            Ok(0)
-        })
+        // SAFETY: The event is open and ours.
+        let private = unsafe { Private::<T>::of(event) };
+
+        from_result(|| (private.pmu.driver().check_period(&private.data, period)).map(|()| 0))
+    }
+
+    /// # Safety
+    ///
+    /// Only the core calls this, as the `pmu_enable` or `pmu_disable` of a [`Table`] of `T`.
+    unsafe extern "C" fn switch_all<const ON: bool>(pmu: *mut bindings::pmu) {
+        // SAFETY: By the safety requirements. The core has interrupts off, and unregistering waits
+        // for such calls to end.
+        let (pmu, irqs_off) = unsafe {
+            (
+                Table::pmu::<T>(pmu),
+                LocalInterruptDisabled::assume_disabled(),
+            )
+        };
+        let cpu = pmu.this_cpu(irqs_off);
+
+        // The core also calls where events used to be, and shared hardware has moved on from there.
+        if cpu.events().next().is_some() {
+            cpu.nesting.during(Callback::Scheduling, || match ON {
+                true => pmu.driver().enable_all(cpu.data()),
+                false => pmu.driver().disable_all(cpu.data()),
+            });
+        }
     }
 }

@@ -3,16 +3,16 @@
 //! An event that is on a CPU.
 
 use super::{
-    registration::Registered,
+    private::Private,
     Driver,
     Interval,
     Local,
     PeriodLimits,
+    PmuCpu,
     SampleFields, //
 };
 use crate::{
     bindings,
-    interrupt::LocalInterruptDisabled,
     prelude::*,
     types::Opaque, //
 };
@@ -46,10 +46,18 @@ impl Added {
         self.0.get()
     }
 
-    #[inline(never)] // Modules cannot link to the C function.
-    fn account_interrupt(&self) {
-        // SAFETY: By the type invariants.
-        unsafe { bindings::perf_event_account_interrupt(self.as_raw()) };
+    pub(super) fn is_sampling(&self) -> bool {
+        // SAFETY: The event is valid. Both members of the union are integers, which only this CPU
+        // changes while the event is added.
+        unsafe { (*self.as_raw()).attr.__bindgen_anon_1.sample_period != 0 }
+    }
+
+    #[inline]
+    pub(super) fn report_lost(&self, samples: u64) {
+        if samples > 0 {
+            // SAFETY: By the type invariants.
+            unsafe { bindings::perf_log_lost_samples(self.as_raw(), samples) }
+        }
     }
 }
 
@@ -57,8 +65,23 @@ impl Added {
 ///
 /// # Invariants
 ///
-/// - The event belongs to `T`, so its `pmu_private` points to a `T::EventData`.
+/// - The event belongs to `T`, so its `pmu_private` points to a `Private<T>`.
 /// - It is added on the current CPU, and interrupts are off, while a reference to it exists.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Driver, Event};
+///
+/// # fn register(_counter: usize) -> u64 { 0 }
+/// fn start<T: Driver>(event: &Event<T>) {
+///     event.count_from(register(event.counter()));
+/// }
+///
+/// fn read<T: Driver>(event: &Event<T>) {
+///     event.count_to(48, || register(event.counter()));
+/// }
+/// ```
 #[repr(transparent)]
 pub struct Event<T: Driver>(Added, PhantomData<T>);
 
@@ -89,15 +112,58 @@ impl<T: Driver> Event<T> {
         self.0.as_raw()
     }
 
+    #[inline(always)]
+    pub(super) fn private(&self) -> &Private<T> {
+        // SAFETY: By the type invariants. It is only freed with the event.
+        unsafe { Private::of(self.as_raw()) }
+    }
+
+    /// Returns the state and the events of the CPU that this event is on.
+    #[inline(always)]
+    pub fn cpu(&self) -> &PmuCpu<T> {
+        // SAFETY: Adding the event stored this CPU's share, which the event's `Arc` keeps alive. By
+        // the type invariants interrupts are off for as long as it is borrowed.
+        unsafe { &*self.private().cpu.get() }
+    }
+
     /// Returns which of [`Driver::COUNTERS`] the event holds.
     #[inline]
     pub fn counter(&self) -> usize {
-        // SAFETY: By the type invariants the event's PMU is one of `T`, and interrupts are off.
-        let cpu = unsafe {
-            Registered::<T>::pmu((*self.as_raw()).pmu)
-                .this_cpu(LocalInterruptDisabled::assume_disabled())
-        };
-        cpu.counter_of(self.as_raw()).unwrap_or_default()
+        self.private().counter.get()
+    }
+
+    #[inline]
+    fn state(&self) -> &Local<u32> {
+        // SAFETY: `Local` is transparent, the field is an `int`, and only this CPU uses it.
+        unsafe { &*(&raw mut (*self.as_raw()).hw.state).cast() }
+    }
+
+    /// Returns whether the event is between the start of [`Driver::start`] and the end of
+    /// [`Driver::stop`].
+    #[inline]
+    pub fn is_running(&self) -> bool {
+        self.state().get() == 0
+    }
+
+    #[inline]
+    pub(super) fn set_running(&self, running: bool) {
+        self.state().set(match running {
+            true => 0,
+            false => bindings::PERF_HES_STOPPED | bindings::PERF_HES_UPTODATE,
+        });
+    }
+
+    #[inline]
+    pub(super) fn start(&self, driver: &T) {
+        self.set_running(true);
+        driver.start(self, self.cpu().data());
+        self.update_user_page();
+    }
+
+    #[inline]
+    pub(super) fn stop(&self, driver: &T) {
+        driver.stop(self, self.cpu().data());
+        self.set_running(false);
     }
 
     /// Returns the time in nanoseconds, on the clock that the user chose.
@@ -110,8 +176,7 @@ impl<T: Driver> Event<T> {
     /// Returns what [`Driver::event_init`] made for this event.
     #[inline]
     pub fn data(&self) -> &T::EventData {
-        // SAFETY: By the type invariants. The data is only freed with the event.
-        unsafe { &*(*self.as_raw()).pmu_private.cast() }
+        &self.private().data
     }
 
     /// Returns what the user wants recorded with each sample.
@@ -158,6 +223,43 @@ impl<T: Driver> Event<T> {
         unsafe { bindings::local64_add(counted as i64, &raw mut (*self.as_raw()).count) };
     }
 
+    #[inline]
+    fn baseline(&self) -> *mut bindings::local64_t {
+        // SAFETY: The event is valid.
+        unsafe { &raw mut (*self.as_raw()).hw.prev_count }
+    }
+
+    /// Notes what a free-running counter shows now, for [`count_to`](Self::count_to).
+    #[inline]
+    pub fn count_from(&self, value: u64) {
+        // SAFETY: The field is one word, which only this CPU uses.
+        unsafe { self.baseline().cast::<u64>().write_volatile(value) }
+    }
+
+    /// Adds what a counter of `bits` bits has counted since the last call, or since
+    /// [`count_from`](Self::count_from). It may have wrapped, but not past that value; see
+    /// [`Driver::POLL_INTERVAL`].
+    ///
+    /// An NMI may do the same meanwhile, which is why this does the reading.
+    #[inline]
+    pub fn count_to(&self, bits: u32, read: impl FnOnce() -> u64) {
+        let mask = u64::MAX.checked_shl(bits).map_or(u64::MAX, |high| !high);
+
+        // SAFETY: As in `count_from`.
+        let (before, now, was) = unsafe {
+            let before = self.baseline().cast::<i64>().read_volatile();
+            let now = read() as i64;
+
+            let was = bindings::local64_cmpxchg(self.baseline(), before, now);
+            (before, now, was)
+        };
+
+        // Otherwise an NMI has just brought the count up to date.
+        if was == before {
+            self.add_count(now.wrapping_sub(before) as u64 & mask);
+        }
+    }
+
     /// Works out what to program next, and begins a new period if the current one is used up.
     #[inline]
     pub fn next_interval(&self, limits: &PeriodLimits) -> Interval {
@@ -181,14 +283,6 @@ impl<T: Driver> Event<T> {
             length: limits.fit(left as u64),
             ended,
         }
-    }
-
-    /// Reports an interrupt whose sample the driver dropped, so that it counts towards throttling.
-    ///
-    /// Like [`Sample::submit`](super::Sample::submit), this may stop and restart the event.
-    #[inline]
-    pub fn account_interrupt(&self) {
-        self.0.account_interrupt();
     }
 
     /// Publishes the count on the page that users map.

@@ -12,6 +12,14 @@ use crate::{
 /// # Invariants
 ///
 /// The registers are initialised, do not change, and describe a live context of the current CPU.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::Frame;
+///
+/// assert!(!Frame::here(|frame| frame.is_user()));
+/// ```
 #[repr(transparent)]
 pub struct Frame(Opaque<bindings::pt_regs>);
 
@@ -33,6 +41,9 @@ impl Frame {
     }
 
     /// Calls `f` with a frame for the caller itself, for a sample that no interrupt delivered.
+    ///
+    /// The frame is the kernel's. A sample shows its address unless the driver gives an exact one,
+    /// so do not use it for events that [exclude](super::Exclude) the kernel.
     #[inline(never)] // Keeps the registers off the stack of callers that rarely get here.
     pub fn here<R>(f: impl FnOnce(&Self) -> R) -> R {
         let frame = Self(Opaque::zeroed());
@@ -47,35 +58,5 @@ impl Frame {
     pub fn is_user(&self) -> bool {
         // SAFETY: By the type invariants the registers are initialised.
         unsafe { bindings::user_mode(self.as_raw()) }
-    }
-
-    /// Makes a copy that tells the core that the sampled instruction is exactly at `ip`.
-    #[cfg(CONFIG_X86_64)]
-    #[inline(always)]
-    pub(super) fn exactly_at<'a>(
-        &self,
-        ip: u64,
-        copy: &'a mut core::mem::MaybeUninit<bindings::pt_regs>,
-    ) -> &'a mut bindings::pt_regs {
-        let (from, to) = (self.as_raw().cast::<u64>(), copy.as_mut_ptr().cast::<u64>());
-
-        // SAFETY: `pt_regs` is nothing but words, by the type invariants they are initialised, and
-        // the loop copies them all. Volatile reads keep it from becoming a call to `memcpy()`,
-        // which costs twice as much.
-        let regs = unsafe {
-            for word in 0..core::mem::size_of::<bindings::pt_regs>() / 8 {
-                to.add(word).write(from.add(word).read_volatile());
-            }
-            copy.assume_init_mut()
-        };
-        let segment = match ip as i64 {
-            ..0 => bindings::__KERNEL_CS,
-            0.. => bindings::__USER_CS,
-        };
-
-        regs.ip = ip as usize;
-        regs.__bindgen_anon_1.cs = segment as u16;
-        regs.flags |= bindings::PERF_EFLAGS_EXACT as usize;
-        regs
     }
 }

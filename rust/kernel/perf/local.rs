@@ -9,6 +9,16 @@ mod private {
 }
 
 /// A type that one instruction loads or stores.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Local, Word};
+///
+/// fn copy<T: Word>(from: &Local<T>, to: &Local<T>) {
+///     to.set(from.get());
+/// }
+/// ```
 pub trait Word: Copy + private::Sealed {}
 
 macro_rules! impl_word {
@@ -25,6 +35,15 @@ impl<T> Word for *mut T {}
 ///
 /// Accesses happen whole and in program order, like `READ_ONCE()` and `WRITE_ONCE()`. That is all
 /// that a CPU needs to agree with itself, so there is no locked instruction and no barrier.
+///
+/// # Examples
+///
+/// ```
+/// let armed = kernel::perf::Local::new(true);
+///
+/// assert!(armed.replace(false));
+/// assert!(!armed.get());
+/// ```
 #[derive(Default)]
 #[repr(transparent)]
 pub struct Local<T: Word>(UnsafeCell<T>);
@@ -69,6 +88,16 @@ impl<T: Word> Local<T> {
 ///
 /// Anything that can be done with a `&Self` is sound if it is interrupted, at any instruction, by
 /// anything else that can.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Local, NmiSafe};
+///
+/// fn share(_: &impl NmiSafe) {}
+///
+/// share(&[Local::new(0u64), Local::new(1)]);
+/// ```
 pub unsafe trait NmiSafe {}
 
 // SAFETY: Each access is one instruction, and a `Word` owns nothing.
@@ -107,8 +136,17 @@ macro_rules! nmi_safe {
             $($(#[$field_attribute])* $field_visibility $field: $type,)*
         }
 
-        // SAFETY: A shared reference gives only shared references to the fields, which the bounds
-        // require to be `NmiSafe`.
-        unsafe impl $crate::perf::NmiSafe for $name where $($type: $crate::perf::NmiSafe,)* {}
+        // An attribute can rewrite the structure, or remove it so that the name means another. So
+        // this looks at the fields that the type really has: a pattern must name them all.
+        #[allow(unused_attributes, unused_doc_comments, unfulfilled_lint_expectations)]
+        const _: fn(&$name) = |$name { $($(#[$field_attribute])* $field,)* }| {
+            fn check(_: &impl $crate::perf::NmiSafe) {}
+
+            $($(#[$field_attribute])* let () = check($field);)*
+        };
+
+        // SAFETY: A shared reference gives only shared references to the fields, and the check
+        // above fails the build unless each of those is `NmiSafe`.
+        unsafe impl $crate::perf::NmiSafe for $name {}
     };
 }

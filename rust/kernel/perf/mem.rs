@@ -15,6 +15,16 @@ macro_rules! mem {
 }
 
 /// The kind of access.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::mem::Operation;
+///
+/// fn operation(writes: bool) -> Operation {
+///     if writes { Operation::Store } else { Operation::Load }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[repr(u64)]
@@ -26,6 +36,16 @@ pub enum Operation {
 }
 
 /// What served the access, in both the old and the current encoding of the ABI.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::mem::Level;
+///
+/// fn level(missed: bool) -> Level {
+///     if missed { Level::Unknown } else { Level::L1 }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[repr(u64)]
@@ -68,6 +88,16 @@ const REMOTE: u64 = mem!(REMOTE: REMOTE);
 const OTHER_NODE: u64 = REMOTE | mem!(HOPS: 1);
 
 /// What other caches answered.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::mem::Snoop;
+///
+/// fn snoop(modified: bool) -> Snoop {
+///     if modified { Snoop::HitModified } else { Snoop::Unknown }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[repr(u64)]
@@ -79,6 +109,16 @@ pub enum Snoop {
 }
 
 /// How the address was translated.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::mem::Tlb;
+///
+/// fn tlb(walked: bool) -> Tlb {
+///     if walked { Tlb::L2Miss } else { Tlb::L1Hit }
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 #[repr(u64)]
@@ -94,6 +134,20 @@ pub enum Tlb {
 }
 
 /// Describes a memory access. The Rust side of `union perf_mem_data_src`.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::mem::{DataSource, Level, Operation, Snoop, Tlb};
+///
+/// const CHEAP_LOAD: DataSource = DataSource {
+///     operation: Operation::Load,
+///     level: Level::L1,
+///     snoop: Snoop::Unknown,
+///     tlb: Tlb::L1Hit,
+///     locked: false,
+/// };
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DataSource {
     /// The kind of access.

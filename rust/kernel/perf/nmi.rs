@@ -27,6 +27,28 @@ use core::{
 };
 
 /// Handles local NMIs.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::{interrupt::LocalInterruptDisabled, perf::{nmi, Frame}};
+///
+/// struct Bystander;
+///
+/// impl nmi::Handler for Bystander {
+///     fn slot() -> &'static nmi::Slot<Self> {
+///         static SLOT: nmi::Slot<Bystander> = nmi::Slot::new();
+///         &SLOT
+///     }
+///
+///     fn handle(&self, _: &Frame, _: &LocalInterruptDisabled) -> u32 {
+///         0
+///     }
+/// }
+///
+/// let _registration = nmi::Registration::new(c"bystander", Bystander)?;
+/// # Ok::<(), Error>(())
+/// ```
 pub trait Handler: Send + Sync + Sized + 'static {
     /// Returns a `static` through which an NMI finds the handler. The C side passes no pointer.
     fn slot() -> &'static Slot<Self>;
@@ -42,6 +64,14 @@ pub trait Handler: Send + Sync + Sized + 'static {
 /// # Invariants
 ///
 /// The pointer is null, or stays valid until an RCU grace period after it is cleared.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::nmi::Slot;
+///
+/// static SLOT: Slot<u32> = Slot::new();
+/// ```
 pub struct Slot<T>(Atomic<*mut T>);
 
 impl<T> Slot<T> {
@@ -67,6 +97,16 @@ struct Registered<T: Handler> {
 /// # Invariants
 ///
 /// The slot points to the handler, and the action is registered under a name of its own.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::nmi::{Handler, Registration};
+///
+/// fn listen<T: Handler>(handler: T) -> Result<Registration<T>> {
+///     Registration::new(c"my_pmu", handler)
+/// }
+/// ```
 pub struct Registration<T: Handler>(Pin<KBox<Registered<T>>>);
 
 // SAFETY: A handler can be unregistered from any task, and `T` is `Send`.
@@ -146,6 +186,14 @@ crate::nmi_safe! {
     ///
     /// The core only wants a running average, and two readings of the clock cost a good part
     /// of a whole handler. So this times one sample in [`Self::EVERY`].
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// fn take_sample(stopwatch: &kernel::perf::nmi::Stopwatch) {
+    ///     let _lap = stopwatch.start();
+    /// }
+    /// ```
     #[derive(Default)]
     pub struct Stopwatch {
         samples: Local<u8>,
@@ -171,6 +219,19 @@ impl Stopwatch {
 }
 
 /// The time that one sample is taking.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::nmi::{Lap, Stopwatch};
+///
+/// fn timed(stopwatch: &Stopwatch, work: impl FnOnce()) {
+///     let lap: Lap = stopwatch.start();
+///
+///     work();
+///     drop(lap);
+/// }
+/// ```
 #[must_use]
 pub struct Lap(Option<NonZero<u64>>);
 
@@ -189,7 +250,7 @@ fn now() -> u64 {
     unsafe { bindings::sched_clock() }
 }
 
-#[inline(never)] // Modules cannot link to the C function.
+#[cold]
 fn report_time_since(start: u64) {
     // SAFETY: The function updates an average on whichever CPU it runs, in any context.
     unsafe { bindings::perf_sample_event_took(now().wrapping_sub(start)) }

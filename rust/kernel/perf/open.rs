@@ -3,6 +3,7 @@
 //! An event that is being opened.
 
 use super::{
+    private::Private,
     Attr,
     Driver, //
 };
@@ -17,8 +18,25 @@ use core::marker::PhantomData;
 /// # Invariants
 ///
 /// `event` is the argument of a running `event_init` callback of `T`.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Config, Driver, NewEvent};
+///
+/// /// Only the first two counters can count the events from 0x80 on.
+/// fn event_init<T: Driver>(event: &mut NewEvent<'_, T>) -> Result<u64> {
+///     let code = event.attr().word(Config::Word0);
+///
+///     if code >= 0x80 {
+///         event.restrict_counters(0b11);
+///     }
+///     Ok(code)
+/// }
+/// ```
 pub struct NewEvent<'a, T: Driver> {
     event: &'a mut bindings::perf_event,
+    allowed: u8,
     _driver: PhantomData<T>,
 }
 
@@ -30,6 +48,7 @@ impl<'a, T: Driver> NewEvent<'a, T> {
         // INVARIANT: By the safety requirements.
         Self {
             event,
+            allowed: ((1u16 << T::COUNTERS) - 1) as u8,
             _driver: PhantomData,
         }
     }
@@ -43,14 +62,27 @@ impl<'a, T: Driver> NewEvent<'a, T> {
     pub fn parent(&self) -> Option<&'a T::EventData> {
         let parent = self.event.parent;
 
-        // SAFETY: The core holds the parent while it makes a child. Until an event is destroyed,
-        // the private pointer of one that shares our PMU is null or a `T::EventData`.
+        // SAFETY: The parent outlives this callback. It cannot be closed: the fork holds either the
+        // mutex of its context or another of its children. It cannot be revoked: the fork has found
+        // its PMU registered, in the SRCU section that unregistering waits for. And a PMU does not
+        // change hands while it has an event, so one that shares ours has been through `attach`.
         unsafe {
             if parent.is_null() || (*parent).pmu != self.event.pmu {
                 return None;
             }
-            (*parent).pmu_private.cast::<T::EventData>().as_ref()
+            Some(&Private::<T>::of(parent).data)
         }
+    }
+
+    /// Keeps the event to the counters whose bits are set in `counters`.
+    ///
+    /// The open fails with `EINVAL` if the event, or its group, then has no way to fit.
+    pub fn restrict_counters(&mut self, counters: u8) {
+        self.allowed &= counters;
+    }
+
+    pub(super) fn allowed_counters(&self) -> u8 {
+        self.allowed
     }
 
     /// Returns whether the current task may see what the kernel does, and physical addresses.
@@ -68,12 +100,16 @@ impl<'a, T: Driver> NewEvent<'a, T> {
 
     /// Sets the first sampling period, and makes this a sampling event if it was none.
     ///
-    /// Fails if `period` is 0 or not below 2^63.
+    /// Fails if `period` is 0 or not below 2^63, or if the user asked for a frequency of 0.
     pub fn set_period(&mut self, period: u64) -> Result {
         let left = i64::try_from(period).ok().filter(|&left| left > 0);
         let left = left.ok_or(EINVAL)?;
 
         if self.attr().period == 0 {
+            // The period would pass for a frequency that the core has not checked.
+            if self.attr().frequency {
+                return Err(EINVAL);
+            }
             self.event.attr.__bindgen_anon_1.sample_period = period;
         }
         self.event.hw.sample_period = period;

@@ -3,6 +3,14 @@
 //! Fitting a sampling period to what a counter can be programmed with.
 
 /// The shortest and longest interval that a counter can run for.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::PeriodLimits;
+///
+/// const SIXTEEN_BITS: PeriodLimits = PeriodLimits { min: 2, max: 0xffff };
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct PeriodLimits {
     /// The shortest interval.
@@ -12,6 +20,19 @@ pub struct PeriodLimits {
 }
 
 /// The next stretch that a counter should run for.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Driver, Event, Interval, PeriodLimits};
+///
+/// /// Returns what to load a counter with that counts up and interrupts at 0.
+/// fn reload<T: Driver>(event: &Event<T>, limits: &PeriodLimits) -> u64 {
+///     let Interval { length, .. } = event.next_interval(limits);
+///
+///     length.wrapping_neg()
+/// }
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Interval {
     /// The count to program, which is within the limits.

@@ -3,35 +3,102 @@
 //! The trait that PMU drivers implement.
 
 use super::{
-    cpu::Cpus,
-    Cpu,
+    pmu_cpu::PerCpu,
     Event,
     NewEvent,
-    NmiSafe, //
+    NmiSafe,
+    PmuCpu, //
 };
 use crate::{
+    bindings,
     interrupt::LocalInterruptDisabled,
     prelude::*,
     sync::Arc,
     time::Delta, //
 };
 
+/// The CPUs that share one set of counters.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Context, Scope};
+///
+/// const MEMORY_CONTROLLER: Context = Context::Shared(Scope::Package);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u32)]
+pub enum Scope {
+    /// The threads of a core.
+    Core = bindings::perf_pmu_scope_PERF_PMU_SCOPE_CORE,
+    /// A cluster of cores.
+    Cluster = bindings::perf_pmu_scope_PERF_PMU_SCOPE_CLUSTER,
+    /// A die.
+    Die = bindings::perf_pmu_scope_PERF_PMU_SCOPE_DIE,
+    /// A package.
+    Package = bindings::perf_pmu_scope_PERF_PMU_SCOPE_PKG,
+    /// All of them.
+    System = bindings::perf_pmu_scope_PERF_PMU_SCOPE_SYS_WIDE,
+}
+
 /// How the core schedules and groups a PMU's events.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::Context;
+///
+/// const JOINS_ANY_GROUP: Context = Context::Software;
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Context {
-    /// Events compete for counters. A group holds no events of another hardware PMU, and no more
-    /// of this one's than it has counters.
+    /// Events compete for counters. A group holds no events of another hardware PMU, and only
+    /// such of this one's as fit its counters. It runs whole or not at all.
     Hardware,
     /// Events may join any group.
     Software,
+    /// Like [`Hardware`](Self::Hardware), for counters that several CPUs share. No event belongs to
+    /// a task. One CPU of each scope runs all its events, and `cpumask` in sysfs lists those CPUs.
+    /// When one goes offline its events move to another, so keep nothing in
+    /// [`CpuData`](Driver::CpuData) that [`add`](Driver::add) cannot set up again.
+    Shared(Scope),
 }
 
 /// A PMU driver.
 ///
-/// [`add`](Self::add), [`del`](Self::del), [`start`](Self::start), [`stop`](Self::stop) and
-/// [`read`](Self::read) run on the event's CPU with interrupts off, the last three also in NMI
-/// context. They must not sleep, allocate or panic.
+/// All but [`event_init`](Self::event_init) and [`check_period`](Self::check_period) run on the
+/// event's CPU with interrupts off, and [`start`](Self::start), [`stop`](Self::stop) and
+/// [`read`](Self::read) also in NMI context. See the [duties of a
+/// driver](super#duties-of-a-driver).
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Driver, Event, NewEvent};
+///
+/// /// Counts how often its events start.
+/// struct Starts;
+///
+/// #[vtable]
+/// impl Driver for Starts {
+///     type EventData = ();
+///     type CpuData = ();
+///
+///     const SAMPLING: bool = false;
+///
+///     fn event_init(&self, _: &mut NewEvent<'_, Self>) -> Result {
+///         Ok(())
+///     }
+///
+///     fn start(&self, event: &Event<Self>, _: &()) {
+///         event.add_count(1);
+///     }
+///
+///     fn stop(&self, _: &Event<Self>, _: &()) {}
+/// }
+/// ```
 #[vtable]
 pub trait Driver: Send + Sync + Sized + 'static {
     /// What the driver works out when an event is opened. Dropped, in process context, with the
@@ -47,8 +114,20 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// How the core treats the events.
     const CONTEXT: Context = Context::Hardware;
 
-    /// For hardware that [buffers](super::buffered) samples and raises no interrupt: how often to
-    /// [`read`](Self::read) each added event. It is then also read before its CPU switches tasks.
+    /// Whether events may sample. If not, one that has a period is refused with `EOPNOTSUPP`.
+    const SAMPLING: bool = true;
+
+    /// Whether the driver heeds [`Exclude`](super::Exclude). If not, an event that excludes
+    /// anything is refused with `EINVAL`.
+    const EXCLUSION: bool = true;
+
+    /// Whether the hardware forgets its set-up when the system sleeps. If so, running events are
+    /// stopped before that and started after it.
+    const RESTART_AFTER_SUSPEND: bool = false;
+
+    /// How often to [`read`](Self::read) each added event: for counters that wrap, and for hardware
+    /// that [buffers](super::buffered) samples, if they raise no interrupt. With
+    /// [`SAMPLING`](Self::SAMPLING), an event is also read before its CPU switches tasks.
     const POLL_INTERVAL: Option<Delta> = None;
 
     /// Accepts or refuses an event. May sleep.
@@ -63,6 +142,10 @@ pub trait Driver: Send + Sync + Sized + 'static {
         Ok(())
     }
 
+    /// Runs before the [`stop`](Self::stop) that precedes [`del`](Self::del), for hardware that has
+    /// to be let go of before its last results are collected.
+    fn prepare_del(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
+
     /// Undoes [`add`](Self::add). The event has been stopped.
     fn del(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
 
@@ -70,11 +153,19 @@ pub trait Driver: Send + Sync + Sized + 'static {
     fn start(&self, event: &Event<Self>, cpu: &Self::CpuData);
 
     /// Stops counting and brings the count up to date. May be called for an event that is already
-    /// stopped, and from within [`Sample::submit`](super::Sample::submit).
+    /// stopped, and from within [`Sample::deliver`](super::Sample::deliver).
     fn stop(&self, event: &Event<Self>, cpu: &Self::CpuData);
 
     /// Brings the count of an added event up to date.
     fn read(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
+
+    /// Holds all counters, before the core adds or deletes a batch of events, so that those of a
+    /// group count the same things. Not called while the CPU has no event.
+    fn disable_all(&self, _cpu: &Self::CpuData) {}
+
+    /// Lets the counters run after such a batch, unless it has left no event. The hardware should
+    /// start out held.
+    fn enable_all(&self, _cpu: &Self::CpuData) {}
 
     /// Accepts or refuses a new fixed period for an open event. Runs on any CPU, and may sleep.
     fn check_period(&self, _event: &Self::EventData, _period: u64) -> Result {
@@ -86,9 +177,19 @@ pub trait Driver: Send + Sync + Sized + 'static {
 ///
 /// It is separate from the [`Registration`](super::Registration) so that an interrupt handler can
 /// be in place before the first event is opened, and stay until after the last is gone.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::{interrupt::LocalInterruptDisabled, perf::{Driver, Pmu}};
+///
+/// fn is_in_use_here<T: Driver>(pmu: &Pmu<T>, irqs_off: &LocalInterruptDisabled) -> bool {
+///     pmu.this_cpu(irqs_off).events().next().is_some()
+/// }
+/// ```
 pub struct Pmu<T: Driver> {
     driver: T,
-    cpus: Cpus<T>,
+    cpus: PerCpu<T>,
 }
 
 impl<T: Driver> Pmu<T> {
@@ -96,7 +197,12 @@ impl<T: Driver> Pmu<T> {
     pub fn new(driver: T) -> Result<Arc<Self>> {
         const_assert!(T::COUNTERS <= super::MAX_COUNTERS);
 
-        let cpus = Cpus::new()?;
+        // Such a timer would never let its CPU go.
+        if T::POLL_INTERVAL.is_some_and(|interval| interval.as_nanos() <= 0) {
+            return Err(EINVAL);
+        }
+
+        let cpus = PerCpu::new()?;
         Ok(Arc::new(Self { driver, cpus }, GFP_KERNEL)?)
     }
 
@@ -108,7 +214,7 @@ impl<T: Driver> Pmu<T> {
 
     /// Returns the state and the events of the current CPU.
     #[inline]
-    pub fn this_cpu<'a>(&'a self, irqs_off: &'a LocalInterruptDisabled) -> &'a Cpu<T> {
+    pub fn this_cpu<'a>(&'a self, irqs_off: &'a LocalInterruptDisabled) -> &'a PmuCpu<T> {
         self.cpus.this(irqs_off)
     }
 }

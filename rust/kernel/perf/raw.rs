@@ -17,6 +17,15 @@ use core::mem::MaybeUninit;
 /// # Invariants
 ///
 /// `len` is at most `N`, and the first `len` of `words` are initialised.
+///
+/// # Examples
+///
+/// ```
+/// let mut raw = kernel::perf::RawData::<2>::new(1);
+///
+/// raw.push(0xabc);
+/// assert_eq!(raw.as_bytes().len(), 12);
+/// ```
 #[repr(C)]
 pub struct RawData<const N: usize> {
     len: u32,

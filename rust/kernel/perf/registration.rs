@@ -3,8 +3,10 @@
 //! Making a PMU known to the core.
 
 use super::{
-    callbacks::Callbacks,
-    Context,
+    service::{
+        Service,
+        Table, //
+    },
     Driver,
     Pmu,
     Sysfs, //
@@ -14,43 +16,46 @@ use crate::{
     error::to_result,
     prelude::*,
     sync::Arc,
-    types::Opaque, //
+    task::might_sleep, //
 };
-
-/// What the core points to while a PMU is registered.
-#[repr(C)] // So that a pointer to `raw` is a pointer to this.
-pub(super) struct Registered<T: Driver> {
-    raw: Opaque<bindings::pmu>,
-    pmu: Arc<Pmu<T>>,
-    _sysfs: Sysfs,
-}
-
-impl<T: Driver> Registered<T> {
-    /// # Safety
-    ///
-    /// `raw` belongs to a `Registration<T>`, and an event or a callback uses it for all of `'a`.
-    #[inline]
-    pub(super) unsafe fn pmu<'a>(raw: *mut bindings::pmu) -> &'a Pmu<T> {
-        // SAFETY: `raw` is the first field, and unregistering waits for events and callbacks.
-        unsafe { &(*raw.cast::<Self>()).pmu }
-    }
-}
 
 /// A PMU that users can open events on.
 ///
 /// Each open event holds a reference to the module. Dropping the registration removes the PMU, and
-/// revokes any events that remain.
+/// revokes any events that remain. Software events that were grouped with them go on counting.
 ///
 /// # Invariants
 ///
-/// The `struct pmu` is registered.
-pub struct Registration<T: Driver>(Pin<KBox<Registered<T>>>);
+/// `raw` is registered, and is the start of a boxed [`Table`] of `_service` that the core releases.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Driver, Pmu, Registration, Sysfs};
+///
+/// fn offer<T: Driver>(module: &'static ThisModule, driver: T) -> Result<Registration<T>> {
+///     Registration::new(module, c"my_pmu", Pmu::new(driver)?, Sysfs::new())
+/// }
+/// ```
+pub struct Registration<T: Driver> {
+    raw: *mut bindings::pmu,
+    _service: Service<T>,
+}
 
-// SAFETY: A PMU can be unregistered from any task, `Pmu<T>` is `Send` and `Sync`, and the pointers
-// in `Sysfs` are to memory that it owns or that outlives it.
+// SAFETY: A PMU can be unregistered from any task, `Pmu<T>` is `Send` and `Sync`, and the other
+// pointers are to memory that this owns or that outlives it.
 unsafe impl<T: Driver> Send for Registration<T> {}
 // SAFETY: A shared reference only gives access to the type number, which does not change.
 unsafe impl<T: Driver> Sync for Registration<T> {}
+
+/// # Safety
+///
+/// `raw` is the start of a boxed [`Table`] that nothing uses any more.
+#[inline(never)] // No copy may end up in a module, which can be gone by now.
+unsafe extern "C" fn release(raw: *mut bindings::pmu) {
+    // SAFETY: By the safety requirements.
+    drop(unsafe { KBox::from_raw(raw.cast::<Table>()) });
+}
 
 impl<T: Driver> Registration<T> {
     /// Registers `pmu` as `name`.
@@ -58,45 +63,35 @@ impl<T: Driver> Registration<T> {
         module: &'static ThisModule,
         name: &'static CStr,
         pmu: Arc<Pmu<T>>,
-        mut sysfs: Sysfs,
+        sysfs: Sysfs,
     ) -> Result<Self> {
-        let raw = bindings::pmu {
-            module: module.as_ptr(),
-            attr_groups: sysfs.groups()?,
-            task_ctx_nr: match T::CONTEXT {
-                Context::Hardware => bindings::perf_event_task_context_perf_hw_context,
-                Context::Software => bindings::perf_event_task_context_perf_sw_context,
-            },
-            ..Callbacks::<T>::table()
-        };
-        let registered = Registered {
-            raw: Opaque::new(raw),
-            pmu,
-            _sysfs: sysfs,
-        };
-        let registered = KBox::pin(registered, GFP_KERNEL)?;
+        let (_service, table) = Service::new(module, pmu, sysfs)?;
+        let raw = KBox::into_raw(table).cast::<bindings::pmu>();
 
-        // SAFETY: The structure is pinned, is part of the `Registered<T>` that the callbacks
-        // expect, and stays alive with all that it points to until `drop` has unregistered it.
-        to_result(unsafe {
-            bindings::perf_pmu_register(registered.raw.get(), name.as_char_ptr(), -1)
-        })?;
+        // SAFETY: The table stays in place until it is released, which the core does not do if
+        // this fails. The service lives until `drop` has unregistered it.
+        unsafe {
+            (*raw).release = Some(release);
+            to_result(bindings::perf_pmu_register(raw, name.as_char_ptr(), -1))
+                .inspect_err(|_| release(raw))?;
+        }
 
         // INVARIANT: Registration has just succeeded.
-        Ok(Self(registered))
+        Ok(Self { raw, _service })
     }
 
     /// Returns the number that selects this PMU in `perf_event_attr.type`.
     pub fn type_number(&self) -> c_int {
         // SAFETY: By the type invariants the core has set the field, and it does not change it.
-        unsafe { (*self.0.raw.get()).type_ }
+        unsafe { (*self.raw).type_ }
     }
 }
 
 impl<T: Driver> Drop for Registration<T> {
     fn drop(&mut self) {
+        might_sleep();
         // SAFETY: By the type invariants it is registered. The call can only refuse a PMU with an
-        // `event_unmapped` callback, and it returns once no event refers to this one.
-        unsafe { bindings::perf_pmu_unregister(self.0.raw.get()) };
+        // `event_unmapped` callback, and after it the core calls nothing but `release`.
+        unsafe { bindings::perf_pmu_unregister(self.raw) };
     }
 }

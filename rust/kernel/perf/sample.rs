@@ -3,7 +3,9 @@
 //! Building a sample and handing it to the core.
 
 use super::{
+    delivery::Finished,
     mem::DataSource,
+    Delivery,
     Driver,
     Event,
     Frame,
@@ -46,6 +48,12 @@ impl Slot {
 }
 
 /// Room on the stack for a [`Sample`]. It is large, so it is neither cleared nor moved.
+///
+/// # Examples
+///
+/// ```
+/// let _space = kernel::perf::SampleSpace::default();
+/// ```
 pub struct SampleSpace(MaybeUninit<[u64; Self::WORDS]>);
 
 impl SampleSpace {
@@ -79,6 +87,20 @@ impl Default for SampleSpace {
 ///
 /// `data` has its period, flags and size initialised, and each field that the flags name. A raw
 /// record that it points to is valid for `'a`.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Delivery, Driver, Event, Frame, Sample, SampleSpace};
+///
+/// fn report_miss<T: Driver>(event: &Event<T>, frame: &Frame, cycles: u32) -> Delivery {
+///     let mut space = SampleSpace::default();
+///     let mut sample = Sample::new(&mut space, event, event.period(), frame);
+///
+///     sample.set_weight(cycles, 0, 0);
+///     sample.deliver()
+/// }
+/// ```
 pub struct Sample<'a, T: Driver> {
     data: &'a mut MaybeUninit<bindings::perf_sample_data>,
     event: &'a Event<T>,
@@ -173,100 +195,49 @@ impl<'a, T: Driver> Sample<'a, T> {
         }
     }
 
-    /// Delivers the sample, attributed to the interrupted instruction.
-    ///
-    /// Before this returns the core may stop the event, to throttle it, or stop and start it, to
-    /// change its period. A handler must not re-arm the hardware if it did.
     #[inline(always)]
-    pub fn submit(self) {
-        let (event, data) = (self.event.as_raw(), self.data.as_mut_ptr());
+    fn finish(self, ip: Option<u64>) -> Delivery {
+        // INVARIANT: By the type invariants.
+        let finished = Finished {
+            event: self.event.added(),
+            data: self.data.as_mut_ptr(),
+            frame: self.frame,
+            ip,
+        };
 
-        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`.
-        unsafe { overflow(event, data, self.frame.as_raw()) }
+        finished.deliver(&self.event.cpu().nesting)
     }
 
-    /// Like [`submit`](Self::submit), for hardware that knows the sampled instruction to be at
+    /// Delivers the sample, attributed to the interrupted instruction.
+    ///
+    /// Before this returns the core may stop the event, which the result tells. It may also stop
+    /// and start it, to change its period. A handler must not re-arm the hardware in either case.
+    #[inline(always)]
+    pub fn deliver(self) -> Delivery {
+        self.finish(None)
+    }
+
+    /// Like [`deliver`](Self::deliver), for hardware that knows the sampled instruction to be at
     /// `ip`.
     ///
     /// The call chain, the registers and the stack stay those of the frame: the hardware's address
     /// does not go with the frame's stack pointer.
     #[cfg(CONFIG_X86_64)]
     #[inline(always)]
-    pub fn submit_exact(self, ip: u64) {
-        let (event, data) = (self.event.as_raw(), self.data.as_mut_ptr());
-        let from_frame = SampleField::Callchain
-            | SampleField::RegsUser
-            | SampleField::StackUser
-            | SampleField::RegsIntr;
-
-        // SAFETY: By the invariants of `Event`, `Sample` and `Frame`. The core takes no stack from
-        // the altered registers. A BPF program can, and the unwinder checks all that it reads.
-        unsafe {
-            if self.event.fields().contains_any(from_frame) {
-                save_frame(event, data, self.frame.as_raw());
-            }
-            overflow(
-                event,
-                data,
-                self.frame.exactly_at(ip, &mut MaybeUninit::uninit()),
-            );
-        }
+    pub fn deliver_exact(self, ip: u64) -> Delivery {
+        self.finish(Some(ip))
     }
-}
 
-/// # Safety
-///
-/// `event` is added on this CPU, interrupts are off, `data` meets the invariants of [`Sample`] and
-/// `regs` is initialised.
-#[inline(never)] // Modules cannot link to the C function.
-unsafe fn overflow(
-    event: *mut bindings::perf_event,
-    data: *mut bindings::perf_sample_data,
-    regs: *mut bindings::pt_regs,
-) {
-    // SAFETY: By the safety requirements.
-    unsafe { bindings::perf_event_overflow(event, data, regs) };
-}
+    /// Deprecated: [`deliver`](Self::deliver) without its result.
+    #[inline(always)]
+    pub fn submit(self) {
+        let _ = self.deliver();
+    }
 
-/// Fills in the fields that describe the interrupted context.
-///
-/// # Safety
-///
-/// As for [`overflow`]. `data` has none of those fields yet, and `regs` outlives its use.
-#[cfg(CONFIG_X86_64)]
-#[inline(never)] // Modules cannot link to the C functions.
-unsafe fn save_frame(
-    event: *mut bindings::perf_event,
-    data: *mut bindings::perf_sample_data,
-    regs: *mut bindings::pt_regs,
-) {
-    // A register dump is one word that names the ABI, then the registers if there are any.
-    let dump_size = |dump: bindings::perf_regs, mask: u64| {
-        let registers = if dump.regs.is_null() { 0 } else { mask };
-
-        u64::from(1 + registers.count_ones()) * size_of::<u64>() as u64
-    };
-
-    // SAFETY: By the safety requirements. The attributes that are read here never change, and each
-    // flag is set together with its field.
-    unsafe {
-        let attr = &raw const (*event).attr;
-        let fields = SampleFields::from_raw((*attr).sample_type);
-
-        if fields.contains_any(SampleField::RegsUser | SampleField::StackUser) {
-            bindings::perf_sample_regs_user(&raw mut (*data).regs_user, regs);
-            (*data).sample_flags |= SampleField::RegsUser as u64;
-        }
-        if fields.contains(SampleField::RegsUser) {
-            (*data).dyn_size += dump_size((*data).regs_user, (*attr).sample_regs_user);
-        }
-        if fields.contains(SampleField::RegsIntr) {
-            let exclude_kernel = bindings::perf_event_attr::exclude_kernel_raw(attr) != 0;
-
-            bindings::perf_sample_regs_intr(&raw mut (*data).regs_intr, regs, exclude_kernel);
-            (*data).sample_flags |= SampleField::RegsIntr as u64;
-            (*data).dyn_size += dump_size((*data).regs_intr, (*attr).sample_regs_intr);
-        }
-        bindings::perf_sample_save_callchain(data, event, regs);
+    /// Deprecated: [`deliver_exact`](Self::deliver_exact) without its result.
+    #[cfg(CONFIG_X86_64)]
+    #[inline(always)]
+    pub fn submit_exact(self, ip: u64) {
+        let _ = self.deliver_exact(ip);
     }
 }

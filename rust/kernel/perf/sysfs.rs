@@ -5,6 +5,7 @@
 use super::ConfigField;
 use crate::{
     bindings,
+    page::PAGE_SIZE,
     prelude::*,
     str::CString, //
 };
@@ -21,6 +22,12 @@ struct Directory {
 
 impl Directory {
     fn add(&mut self, name: &'static CStr, content: CString) -> Result {
+        // `perf_event_sysfs_show()` adds a newline and a NUL, and does not mind the end of its
+        // page.
+        if content.to_bytes().len() + 2 > PAGE_SIZE {
+            return Err(E2BIG);
+        }
+
         let mut file: bindings::perf_pmu_events_attr = pin_init::zeroed();
 
         file.attr.attr.name = name.as_char_ptr();
@@ -51,6 +58,20 @@ impl Directory {
 }
 
 /// The `format`, `caps` and `events` directories of a PMU.
+///
+/// A file must fit a page, or adding it fails with `E2BIG`.
+///
+/// # Examples
+///
+/// ```
+/// use kernel::perf::{Config, ConfigField, Sysfs};
+///
+/// let mut sysfs = Sysfs::new();
+///
+/// sysfs.add_format(&ConfigField::new(c"event", Config::Word0, 0xff))?;
+/// sysfs.add_event(c"cycles", c"event=0x3c")?;
+/// # Ok::<(), Error>(())
+/// ```
 #[derive(Default)]
 pub struct Sysfs {
     format: Directory,
@@ -68,6 +89,8 @@ impl Sysfs {
     }
 
     /// Shows the files of a C driver in place of any that are added here.
+    ///
+    /// Deprecated: with a [`Handover`](super::Handover) they simply stay.
     ///
     /// # Safety
     ///
@@ -115,5 +138,28 @@ impl Sysfs {
         }
         self.list.push(ptr::null(), GFP_KERNEL)?;
         Ok(self.list.as_mut_ptr())
+    }
+}
+
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+#[kunit_tests(rust_perf_sysfs)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_would_overrun_its_page_is_refused() -> Result {
+        let text = |length: usize| {
+            let mut bytes = KVec::from_elem(b'x', length, GFP_KERNEL)?;
+
+            bytes.push(0, GFP_KERNEL)?;
+            Result::<_>::Ok(CString::try_from(
+                CStr::from_bytes_with_nul(&bytes).map_err(|_| EINVAL)?,
+            )?)
+        };
+        let mut sysfs = Sysfs::new();
+
+        assert_eq!(sysfs.add_event(c"fits", &text(PAGE_SIZE - 2)?), Ok(()));
+        assert_eq!(sysfs.add_event(c"over", &text(PAGE_SIZE - 1)?), Err(E2BIG));
+        Ok(())
     }
 }

@@ -13,7 +13,9 @@ use crate::{
         RESTART_PERIOD, //
     },
     glue,
+    instruction::Instruction,
     invent,
+    observe::Observer,
     replay,
     sampler::{
         increment,
@@ -79,6 +81,7 @@ pub(crate) struct Core {
     /// The four counters and their selectors. They hold a value and never count.
     core_counters: [Local<u64>; 8],
     in_tick: Local<bool>,
+    pub(crate) observer: Observer,
     pub(crate) script: Script,
     /// Indexed by whether the Rust driver saw the sample.
     pub(crate) seen: [Local<u64>; 2],
@@ -193,8 +196,9 @@ impl Core {
         false
     }
 
-    /// Completes the samples that are due, for code that was interrupted at `ip`.
-    pub(crate) fn tick(&self, ip: u64, sp: u64) {
+    /// Completes the samples that are due, for code that was interrupted at `ip`. Given the
+    /// instruction there, an op sample is about that, and is otherwise made up.
+    pub(crate) fn tick(&self, ip: u64, sp: u64, instruction: Option<&Instruction>) {
         let mut completed = false;
 
         for sampler in [FETCH, OP].map(|unit| self.sampler(unit)) {
@@ -203,7 +207,10 @@ impl Core {
             }
 
             let index = sampler.state.index.get();
-            let mut sample = invent::sample(sampler.unit, index, ip, sp);
+            let mut sample = match instruction.filter(|_| sampler.unit == OP) {
+                Some(instruction) => self.observer.op(instruction, ip, sp),
+                None => invent::sample(sampler.unit, index, ip, sp),
+            };
 
             increment(&sampler.state.index);
             replay::overwrite(sampler.unit, index, &mut sample);

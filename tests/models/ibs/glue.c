@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Connects the IBS model to CPUID, the APIC, the NMI chain and a timer on each CPU. */
 
+#include <linux/debugfs.h>
 #include <linux/file.h>
 #include <linux/hrtimer.h>
 #include <linux/init.h>
 #include <linux/irq_work.h>
+#include <linux/pci.h>
 #include <linux/perf_event.h>
+#include <linux/suspend.h>
 
 #include <asm/irq_regs.h>
 #include <asm/nmi.h>
@@ -14,6 +17,7 @@
 #include "hooks.h"
 
 static u32 caps __ro_after_init;
+static u32 fault;
 static DEFINE_PER_CPU(struct hrtimer, timer);
 static DEFINE_PER_CPU(unsigned long, nmi_count);
 
@@ -33,6 +37,11 @@ early_param("ibs_model", parse_caps);
 u32 ibs_model_caps(void)
 {
 	return caps;
+}
+
+u32 ibs_model_fault(void)
+{
+	return READ_ONCE(fault);
 }
 
 u32 ibs_model_family_and_model(void)
@@ -131,8 +140,11 @@ void ibs_model_reschedule(void)
 static enum hrtimer_restart timer_expired(struct hrtimer *expired)
 {
 	struct pt_regs *regs = get_irq_regs();
+	struct ibs_model_instruction instruction = {};
 
-	ibs_model_tick(regs->ip, regs->sp);
+	if (ibs_model_is_decoding())
+		ibs_model_decode(regs, &instruction);
+	ibs_model_tick(regs->ip, regs->sp, ibs_model_is_decoding() ? &instruction : NULL);
 	program_timer(NULL);
 	return HRTIMER_NORESTART;
 }
@@ -162,9 +174,35 @@ void ibs_model_restart_in_overflow(unsigned int fd, u64 period)
 	fput(file);
 }
 
+/* The guest's ports to the runner would not come back. */
+static int keep_devices_awake(suspend_state_t state)
+{
+	struct pci_dev *device = NULL;
+
+	for_each_pci_dev(device)
+		dev_pm_syscore_device(&device->dev, true);
+	return 0;
+}
+
+/* Firmware that cuts the processor's power, and wakes it at once. */
+static int enter_sleep(suspend_state_t state)
+{
+	ibs_model_lose_power();
+	return 0;
+}
+
+static const struct platform_suspend_ops sleep_ops = {
+	.valid = suspend_valid_only_mem,
+	.begin = keep_devices_awake,
+	.enter = enter_sleep,
+};
+
 static int __init ibs_model_glue_init(void)
 {
 	int cpu;
+
+	debugfs_create_u32("ibs-model-fault", 0600, NULL, &fault);
+	suspend_set_ops(&sleep_ops);
 
 	for_each_possible_cpu(cpu)
 		hrtimer_setup(per_cpu_ptr(&timer, cpu), timer_expired, CLOCK_MONOTONIC,

@@ -4,7 +4,8 @@
 
 use crate::{
     abi,
-    core_state::Core, //
+    core_state::Core,
+    instruction::Instruction, //
 };
 use kernel::{
     bindings,
@@ -17,8 +18,10 @@ use kernel::{
 
 // From `glue.h`.
 unsafe extern "C" {
+    pub(crate) safe fn ibs_model_fault() -> u32;
     pub(crate) safe fn ibs_model_caps() -> u32;
     pub(crate) safe fn ibs_model_family_and_model() -> u32;
+    pub(crate) safe fn ibs_model_peek(address: u64) -> u64;
     pub(crate) safe fn ibs_model_in_nmi() -> bool;
     pub(crate) safe fn ibs_model_raise_nmi(cpu: u32);
     pub(crate) safe fn ibs_model_reschedule();
@@ -37,7 +40,7 @@ unsafe impl AsBytes for abi::Access {}
 struct Cores([Core; bindings::NR_CPUS as usize]);
 
 // SAFETY: A core is only changed by its own CPU, in volatile accesses to single words. Other CPUs
-// read its counters in the same way.
+// read its counters, and take lines from its cache, in the same way.
 unsafe impl Sync for Cores {}
 
 // SAFETY: A `Core` is all integers, and zero is its state after reset.
@@ -60,7 +63,15 @@ pub(crate) fn now() -> u64 {
 
 #[no_mangle]
 extern "C" fn ibs_model_read(msr: u32, by_rust: bool, value: &mut u64) -> bool {
-    (this_core().read(msr, by_rust).map(|read| *value = read)).is_some()
+    let seen = |read| match by_rust {
+        true => crate::fault::distort(msr, read),
+        false => read,
+    };
+
+    (this_core()
+        .read(msr, by_rust)
+        .map(|read| *value = seen(read)))
+    .is_some()
 }
 
 #[no_mangle]
@@ -69,8 +80,8 @@ extern "C" fn ibs_model_write(msr: u32, value: u64) -> bool {
 }
 
 #[no_mangle]
-extern "C" fn ibs_model_tick(ip: u64, sp: u64) {
-    this_core().tick(ip, sp);
+extern "C" fn ibs_model_tick(ip: u64, sp: u64, instruction: Option<&Instruction>) {
+    this_core().tick(ip, sp, instruction);
 }
 
 #[no_mangle]
@@ -81,4 +92,13 @@ extern "C" fn ibs_model_next_tick() -> u64 {
 #[no_mangle]
 extern "C" fn ibs_model_unclaimed_nmi() -> bool {
     this_core().unclaimed_nmi()
+}
+
+/// Only this CPU is online.
+#[no_mangle]
+extern "C" fn ibs_model_lose_power() {
+    for core in cores() {
+        core.sampler(abi::FETCH).lose_power();
+        core.sampler(abi::OP).lose_power();
+    }
 }

@@ -5,8 +5,11 @@
 mod abi;
 mod books;
 mod core_state;
+mod fault;
 mod glue;
+mod instruction;
 mod invent;
+mod observe;
 mod replay;
 mod sampler;
 mod script;

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// What fields that are marked invalid hold. On silicon it is whatever an earlier op left.
-const STALE_ADDRESS: u64 = 0xffff_8880_dead_0000;
+pub(crate) const STALE_ADDRESS: u64 = 0xffff_8880_dead_0000;
 
 /// SplitMix64.
 struct Dice(u64);
@@ -39,7 +39,7 @@ impl Dice {
     }
 }
 
-fn has(cap: u32) -> bool {
+pub(crate) fn has(cap: u32) -> bool {
     glue::ibs_model_caps() >> cap & 1 != 0
 }
 
@@ -47,7 +47,7 @@ fn is_early_zen3() -> bool {
     matches!(glue::ibs_model_family_and_model(), 0x1900..=0x190f)
 }
 
-fn physical(address: u64) -> u64 {
+pub(crate) fn physical(address: u64) -> u64 {
     0x1_0000_0000 | address & 0x3fff_ffff
 }
 

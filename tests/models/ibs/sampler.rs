@@ -179,6 +179,11 @@ impl Sampler<'_> {
         }
     }
 
+    pub(crate) fn lose_power(&self) {
+        (self.state.registers.iter()).for_each(|register| register.set(0));
+        self.state.ctl2.set(0);
+    }
+
     pub(crate) fn set_stale_valid(&self) {
         self.set_ctl(self.ctl() | self.layout().valid);
     }

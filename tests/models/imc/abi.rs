@@ -10,7 +10,7 @@ pub const SLOTS: usize = 4096;
 /// Commands start here, clear of those that the kernel answers for every file.
 const FIRST: u32 = 0x494d_0000 >> 8;
 
-/// Returns one of a CPU's [`Variable`]s. The argument says which.
+/// Reads one of a CPU's [`Variable`]s. The argument points to its number, which the value replaces.
 pub const GET: u32 = FIRST;
 /// Sets one. The argument points to its number and the value.
 pub const SET: u32 = FIRST + 1;
@@ -18,17 +18,40 @@ pub const SET: u32 = FIRST + 1;
 /// groups of [`RECORD_WORDS`] words.
 pub const WRITE: u32 = FIRST + 2;
 
-/// An address, a `val`, how many timebase ticks before the request the record was taken or else 0
-/// for the moment it is written, and whether it is torn.
-pub const RECORD_WORDS: usize = 4;
+/// Moves up to [`LOG_SIZE`] logged operations of all CPUs to an array, and returns how many there
+/// were. Each is three words: the CPU, one of [`operation`], and a value.
+pub const TAKE_LOG: u32 = FIRST + 3;
 
-/// The state of a CPU's engine.
+/// How many operations the log holds.
+pub const LOG_SIZE: usize = 256;
+
+/// What a driver can do to the hardware.
+pub mod operation {
+    /// The value is what was written.
+    pub const WRITE_LDBAR: u64 = 0;
+    /// The value is the hardware thread that firmware was given.
+    pub const START: u64 = 1;
+    /// Likewise.
+    pub const STOP: u64 = 2;
+}
+
+/// An address, a `val`, how many timebase ticks before the request the record was taken or else 0
+/// for the moment it is written, whether it is torn, and what its guest adds to the timebase.
+pub const RECORD_WORDS: usize = 5;
+
+/// The state of a hardware thread.
 #[derive(Clone, Copy)]
 pub enum Variable {
     /// Nanoseconds between the engine's own samples, from the next start on.
     Interval,
     /// How many records each of those samples makes. May be 0.
     Burst,
+    /// Records a second, in place of `Burst` unless it is 0. A late sample makes up for lost time.
+    Rate,
+    /// The address of one more record, written just as the engine stops, unless it is 0.
+    Parting,
+    /// The same, written once as its CPU begins to go offline.
+    WhileLeaving,
     /// Whether writing LDBAR sends the engine back to the first slot.
     Rewinds,
     /// Whether firmware refuses to start the engine.
@@ -40,11 +63,7 @@ pub enum Variable {
     RewriteAtLoad,
     /// The LDBAR register.
     Ldbar,
-    /// How often it has been written.
-    LdbarWrites,
-    /// How many of those writes found the engine tracing, and left it so.
-    LdbarRewrites,
-    /// Whether the engine runs in trace mode.
+    /// Whether its engine runs in trace mode.
     Running,
     /// How many records it has written.
     Made,
@@ -52,7 +71,7 @@ pub enum Variable {
     Pointer,
     /// The physical address that firmware was given.
     Buffer,
-    /// The timebase of the newest record.
+    /// The host's timebase at the newest record.
     Newest,
 }
 

@@ -10,12 +10,16 @@ s64 imc_model_switch(u32 type, u64 hard_cpu, bool on);
 u64 imc_model_read_ldbar(void);
 void imc_model_write_ldbar(u64 value);
 void imc_model_loading(void);
-u64 imc_model_tick(u64 ip, u64 msr);
+void imc_model_tick(u64 ip, u64 msr);
+u64 imc_model_delay(void);
+int imc_model_leaving(unsigned int cpu);
+int imc_model_power_off(unsigned int cpu);
 
 extern const unsigned long __dtb_imc_model_nodes_begin[];
 
-void imc_model_arm(u64 delay);
-u32 imc_model_cpu_of(u64 hard_cpu);
+void imc_model_wake(u32 cpu);
+u64 imc_model_hard_id(u32 cpu);
+bool imc_model_is_fused(void);
 u64 imc_model_timebase(void);
 void *imc_model_memory(u64 address);
 

@@ -6,15 +6,12 @@
 //! rows of a table written to `/dev/imc-model`. Tests steer the model through [`abi`].
 
 pub mod abi;
-mod engine;
+mod firmware;
 #[path = "../table.rs"]
 mod table;
+mod thread;
 
 use abi::Variable::*;
-use engine::{
-    imc_model_timebase,
-    Engine, //
-};
 use kernel::{
     fs::{
         File,
@@ -38,6 +35,10 @@ use table::{
     Table,
     MAX_ROWS, //
 };
+use thread::{
+    imc_model_timebase,
+    Thread, //
+};
 
 module! {
     type: Model,
@@ -46,82 +47,85 @@ module! {
     license: "GPL",
 }
 
-const OPAL_IMC_COUNTERS_TRACE: u32 = 3;
-const OPAL_SUCCESS: i64 = 0;
-const OPAL_PARAMETER: i64 = -1;
-const OPAL_HARDWARE: i64 = -6;
 const MSR_HV: u32 = 60;
 const MSR_PR: u32 = 14;
 
 static TABLE: Table<{ 2 * MAX_ROWS }> = Table::new();
 
-unsafe extern "C" {
-    safe fn imc_model_cpu_of(hard_cpu: u64) -> u32;
-}
+/// Runs on a CPU that goes offline, just before the C driver's own steps.
+#[no_mangle]
+extern "C" fn imc_model_leaving(_cpu: u32) -> c_int {
+    let (_irqs_off, thread) = (local_interrupt_disable(), Thread::current());
+    let ip = thread.get(WhileLeaving);
 
-/// Answers an OPAL call. Those for the other modes succeed and do nothing.
-fn firmware(mode: u32, hard_cpu: u64, call: impl FnOnce(&Engine) -> bool) -> i64 {
-    match Engine::of(imc_model_cpu_of(hard_cpu)) {
-        None => OPAL_PARAMETER,
-        Some(engine) if mode != OPAL_IMC_COUNTERS_TRACE || call(engine) => OPAL_SUCCESS,
-        Some(_) => OPAL_HARDWARE,
+    if ip != 0 {
+        thread.append(thread.now(), 0, [ip, 0], false);
+        thread.set(WhileLeaving, 0);
     }
+    0
 }
 
+/// A CPU that is offline loses its registers.
 #[no_mangle]
-extern "C" fn imc_model_init_buffer(mode: u32, address: u64, hard_cpu: u64) -> i64 {
-    firmware(mode, hard_cpu, |engine| {
-        engine.set(Buffer, address);
-        true
-    })
+extern "C" fn imc_model_power_off(cpu: u32) -> c_int {
+    Thread::of(cpu).inspect(|thread| thread.set(Ldbar, 0));
+    0
 }
 
+/// Returns the nanoseconds until the current CPU's next sample, or 0 if it is not tracing.
 #[no_mangle]
-extern "C" fn imc_model_switch(mode: u32, hard_cpu: u64, on: bool) -> i64 {
-    firmware(mode, hard_cpu, |engine| engine.switch(on))
+extern "C" fn imc_model_delay() -> u64 {
+    let thread = Thread::current();
+
+    thread.get(Interval) * u64::from(thread.is_tracing())
 }
 
 #[no_mangle]
 extern "C" fn imc_model_read_ldbar() -> u64 {
-    Engine::current().get(Ldbar)
+    Thread::current().get(Ldbar)
 }
 
 #[no_mangle]
 extern "C" fn imc_model_write_ldbar(value: u64) {
-    Engine::current().write_ldbar(value);
+    firmware::log(abi::operation::WRITE_LDBAR, value);
+    Thread::current().write_ldbar(value);
 }
 
 #[no_mangle]
 extern "C" fn imc_model_loading() {
-    let engine = Engine::current();
-    let loads = engine.get(RewriteAtLoad);
+    let thread = Thread::current();
+    let loads = thread.get(RewriteAtLoad);
 
-    engine.set(RewriteAtLoad, loads.saturating_sub(1));
+    thread.set(RewriteAtLoad, loads.saturating_sub(1));
     if loads == 1 {
-        engine.rewrite_newest();
+        thread.rewrite_newest();
     }
 }
 
-/// Takes a sample, and returns the nanoseconds until the next, or 0 if the engine has stopped.
 #[no_mangle]
-extern "C" fn imc_model_tick(ip: u64, msr: u64) -> u64 {
-    let engine = Engine::current();
+extern "C" fn imc_model_tick(ip: u64, msr: u64) {
+    let thread = Thread::current();
     let val = (msr >> MSR_HV & 1) << 63 | (msr >> MSR_PR & 1) << 62;
 
-    if !engine.is_tracing() {
-        return 0;
+    for _ in 0..thread.due() {
+        thread.append(thread.now(), 0, TABLE.next().unwrap_or([ip, val]), false);
     }
-    for _ in 0..engine.get(Burst) {
-        engine.append(engine.now(), TABLE.next().unwrap_or([ip, val]), false);
-    }
-    engine.get(Interval)
+}
+
+fn write_user(address: usize, words: impl Iterator<Item = u64>) -> Result {
+    (address..)
+        .step_by(size_of::<u64>())
+        .zip(words)
+        .try_for_each(|(address, word)| {
+            (UserSlice::new(UserPtr::from_addr(address), size_of::<u64>()).writer()).write(&word)
+        })
 }
 
 fn read_user<T: kernel::transmute::FromBytes>(address: usize) -> Result<T> {
     (UserSlice::new(UserPtr::from_addr(address), size_of::<T>()).reader()).read()
 }
 
-fn write_records(engine: &Engine, address: usize) -> Result {
+fn write_records(thread: &Thread, address: usize) -> Result {
     type Record = [u64; abi::RECORD_WORDS];
 
     let count = read_user::<u16>(address)?.into();
@@ -134,12 +138,12 @@ fn write_records(engine: &Engine, address: usize) -> Result {
     // No drain on this CPU sees only some of them.
     let _irqs_off = local_interrupt_disable();
     let start = imc_model_timebase();
-    for &[ip, val, age, torn] in &records {
+    for &[ip, val, age, torn, offset] in &records {
         let timebase = match age {
-            0 => engine.now(),
+            0 => thread.now(),
             _ => start.saturating_sub(age),
         };
-        engine.append(timebase, [ip, val], torn != 0);
+        thread.append(timebase, offset, [ip, val], torn != 0);
     }
     Ok(())
 }
@@ -159,16 +163,23 @@ impl MiscDevice for Device {
     }
 
     fn ioctl((): (), _: &File, request: u32, argument: usize) -> Result<isize> {
-        let engine = Engine::of(request & 0xff).ok_or(ENODEV)?;
-        let variable = |number| engine.0.get::<usize>(number).ok_or(EINVAL);
+        let thread = Thread::of(request & 0xff).ok_or(ENODEV)?;
+        let variable = |number| thread.0.get::<usize>(number).ok_or(EINVAL);
 
         match request >> 8 {
-            abi::GET => return Ok(variable(argument)?.load(Relaxed) as isize),
+            abi::GET => {
+                let value = variable(read_user(argument)?)?.load(Relaxed);
+                write_user(argument, [value].into_iter())?;
+            }
+            abi::TAKE_LOG => {
+                let (logged, words) = firmware::take_log();
+                return write_user(argument, words).map(|()| logged as isize);
+            }
             abi::SET => {
                 let [number, value] = read_user::<[u64; 2]>(argument)?;
                 variable(number as usize)?.store(value, Relaxed);
             }
-            abi::WRITE => write_records(engine, argument)?,
+            abi::WRITE => write_records(thread, argument)?,
             _ => return Err(ENOTTY),
         }
         Ok(0)

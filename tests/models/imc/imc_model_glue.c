@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The parts of the trace-IMC model that Rust has no bindings for. */
 
+#include <linux/cpuhotplug.h>
 #include <linux/hrtimer.h>
+#include <linux/irq_work.h>
 #include <linux/of.h>
 #include <linux/of_fdt.h>
 #include <linux/percpu.h>
+#include <asm/cputhreads.h>
 #include <asm/irq_regs.h>
 #include <asm/smp.h>
 #include <asm/time.h>
@@ -21,32 +24,45 @@ static enum hrtimer_restart imc_model_expired(struct hrtimer *timer)
 	if (timer != this_cpu_ptr(&imc_model_timers) || !regs)
 		return HRTIMER_NORESTART;
 
-	delay = imc_model_tick(regs->nip, regs->msr);
+	delay = imc_model_delay();
 	if (!delay)
 		return HRTIMER_NORESTART;
 
+	imc_model_tick(regs->nip, regs->msr);
 	hrtimer_set_expires(timer, ktime_add_ns(ktime_get(), delay));
 	return HRTIMER_RESTART;
 }
 
 /* A timer that is still pending keeps its time, so that short time slices get samples too. */
-void imc_model_arm(u64 delay)
+static void imc_model_arm(struct irq_work *work)
 {
 	struct hrtimer *timer = this_cpu_ptr(&imc_model_timers);
+	u64 delay = imc_model_delay();
 
-	if (!hrtimer_is_queued(timer))
+	if (delay && !hrtimer_is_queued(timer))
 		hrtimer_start(timer, delay, HRTIMER_MODE_REL_PINNED_HARD);
 }
 
-u32 imc_model_cpu_of(u64 hard_cpu)
-{
-	unsigned int cpu;
+static DEFINE_PER_CPU(struct irq_work, imc_model_work) = IRQ_WORK_INIT_HARD(imc_model_arm);
 
-	for_each_possible_cpu(cpu) {
-		if (get_hard_smp_processor_id(cpu) == hard_cpu)
-			break;
-	}
-	return cpu;
+void imc_model_wake(u32 cpu)
+{
+	guard(irqsave)();
+
+	if (cpu == smp_processor_id())
+		imc_model_arm(NULL);
+	else if (cpu_online(cpu))
+		irq_work_queue_on(per_cpu_ptr(&imc_model_work, cpu), cpu);
+}
+
+u64 imc_model_hard_id(u32 cpu)
+{
+	return get_hard_smp_processor_id(cpu);
+}
+
+bool imc_model_is_fused(void)
+{
+	return threads_per_core == 8;
 }
 
 u64 imc_model_timebase(void)
@@ -68,6 +84,9 @@ static int __init imc_model_add_nodes(void)
 	for_each_possible_cpu(cpu)
 		hrtimer_setup(per_cpu_ptr(&imc_model_timers, cpu), imc_model_expired,
 			      CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
+
+	cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "imc_model", NULL, imc_model_leaving);
+	cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "imc_model", NULL, imc_model_power_off);
 
 	if (!cpu_has_feature(CPU_FTR_ARCH_300))
 		return 0;

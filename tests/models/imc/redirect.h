@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Forced into imc-pmu.c, which holds the hardware accesses of both drivers. */
+/* Forced into the two C files that hold the hardware accesses of the drivers. */
 
 #include <linux/perf_handover.h>
 #include <asm/cputhreads.h>
@@ -11,7 +11,7 @@
 #define opal_imc_counters_start(type, cpu)	imc_model_switch(type, cpu, true)
 #define opal_imc_counters_stop(type, cpu)	imc_model_switch(type, cpu, false)
 
-/* LDBAR is the only register that the file uses. Any other fails the build. */
+/* LDBAR is the only register that they use. Any other fails the build. */
 #undef mfspr
 #undef mtspr
 #define mfspr(spr)		(BUILD_BUG_ON_ZERO((spr) != SPRN_LDBAR) + imc_model_read_ldbar())

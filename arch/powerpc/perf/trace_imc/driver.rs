@@ -1,23 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
 
 //! Events: who may open them, when the hardware runs, and how records become samples.
+//!
+//! Each write to LDBAR and each firmware call is one that the C driver makes, in its order.
 
 use crate::{
+    engine,
     hardware::{
-        timebase,
         Claim,
         Machine,
         Thread, //
     },
-    reader::Reader, //
+    reader::{
+        Reader,
+        Run, //
+    },
+    record::{
+        Buffer,
+        Record, //
+    }, //
 };
 use kernel::{
     perf::{
-        buffered::Sample,
+        buffered::{
+            Audience,
+            BufferedSample, //
+        },
         Context,
         Driver,
         Event,
-        Exclude,
         Local,
         NewEvent,
         MAX_COUNTERS, //
@@ -31,46 +42,19 @@ pub(crate) struct TraceImc {
 }
 
 kernel::nmi_safe! {
-    /// What an event needs while it is on a CPU.
+    /// Follows one CPU's buffer, for all of its events.
     #[derive(Default)]
-    struct Tap {
+    pub(crate) struct Tap {
         reader: Reader,
-        running: Local<bool>,
+        /// A bit for each counter whose event is running.
+        listeners: Local<u8>,
         /// The reader is in use. An NMI gets here through another PMU in the same group.
         busy: Local<bool>,
     }
 }
 
-kernel::nmi_safe! {
-    #[derive(Default)]
-    pub(crate) struct Cpu {
-        taps: [Tap; MAX_COUNTERS],
-        events: Local<u32>,
-    }
-}
-
-impl Cpu {
-    /// Returns the event's tap, if it is in the given state.
-    fn tap(&self, event: &Event<TraceImc>, running: bool) -> Option<&Tap> {
-        (self.taps.get(event.counter())).filter(|tap| tap.running.get() == running)
-    }
-}
-
-/// Counts a thread that uses its core's engine, and switches that on for the first.
-fn join(users: &mut u32, switch: &dyn Fn(bool) -> Result) -> Result {
-    if *users == 0 {
-        switch(true)?;
-    }
-    *users = users.wrapping_add(1);
-    Ok(())
-}
-
-/// Undoes [`join`]. A user cannot be kept from leaving, so a failure to switch off is ignored.
-fn leave(users: &mut u32, switch: &dyn Fn(bool) -> Result) {
-    *users = users.wrapping_sub(1);
-    if *users == 0 {
-        let _ = switch(false);
-    }
+fn bit_of(event: &Event<TraceImc>) -> u8 {
+    1u8.wrapping_shl(event.counter() as u32)
 }
 
 impl TraceImc {
@@ -78,123 +62,108 @@ impl TraceImc {
         Self { machine }
     }
 
-    /// Calls `f` with the event's reader, unless this call has interrupted another.
-    fn with_reader(&self, event: &Event<Self>, tap: &Tap, f: impl FnOnce(&Reader, Thread<'_>)) {
+    /// Calls `f`, unless this call has interrupted another.
+    #[inline(always)]
+    fn exclusively(&self, event: &Event<Self>, tap: &Tap, f: impl FnOnce(Thread<'_>)) {
         if let Some(thread) = self.machine.thread(event) {
             if !tap.busy.replace(true) {
-                f(&tap.reader, thread);
+                f(thread);
                 tap.busy.set(false);
             }
         }
     }
 
+    /// Gives the new records to every running event of the CPU that `event` is on.
     fn drain(&self, event: &Event<Self>, tap: &Tap) {
-        self.with_reader(event, tap, |reader, thread| {
-            let (machine, now) = (self.machine, timebase());
+        self.exclusively(event, tap, |thread| {
+            // Read before the events' clocks, so that no sample seems older than it is.
+            let now = thread.timebase();
+            let audience = Audience::new(event.cpu(), tap.listeners.get());
+            let (isa, tick) = (self.machine.isa, self.machine.tick);
+            let sample = move |(record, age): (Record, u64)| BufferedSample {
+                ip: record.ip,
+                time: tick.nanoseconds(age),
+                mode: record.mode(isa),
+            };
+            let host = |run: &mut Run<_>| run.feed(|run| audience.submit(run.map(sample)));
+            let stray = |record: Record, age| {
+                let is_guests = record.is_guests(isa);
 
-            let lost = reader.read(thread, now, |records| {
-                // Read after the timebase, so that no sample seems older than it is.
-                let clock = event.clock();
-                let time =
-                    |timebase| clock.wrapping_sub(machine.nanoseconds(now.wrapping_sub(timebase)));
+                audience.submit(is_guests.then(|| sample((record, age))).into_iter());
+                is_guests
+            };
+            let lost = tap.reader.read(thread, now, host, stray);
 
-                event.submit_buffered(records.map(|record| Sample {
-                    ip: record.ip,
-                    time: time(record.timebase),
-                    mode: record.mode(machine.isa),
-                }));
-            });
-            event.report_lost(lost);
+            audience.report_lost(lost);
         });
+    }
+
+    /// Leaves nothing unread. A thread goes on writing without events, while its engine runs.
+    fn catch_up(&self, event: &Event<Self>, tap: &Tap) {
+        match tap.listeners.get() {
+            0 => self.exclusively(event, tap, |thread| tap.reader.skip(thread)),
+            _ => self.drain(event, tap),
+        }
     }
 }
 
 #[vtable]
 impl Driver for TraceImc {
     type EventData = Claim;
-    type CpuData = Cpu;
+    type CpuData = Tap;
 
     const COUNTERS: usize = MAX_COUNTERS;
     const CONTEXT: Context = Context::Software;
+    const EXCLUSION: bool = false;
 
-    /// The firmware's buffer of 4,096 records lasts this long at 400,000 records a second.
+    /// A third of the time that the firmware's buffer lasts at its sampling interval.
     const POLL_INTERVAL: Option<Delta> = Some(Delta::from_millis(10));
 
     fn event_init(&self, event: &mut NewEvent<'_, Self>) -> Result<Claim> {
-        let attr = event.attr();
-
         if event.parent().is_none() && !event.may_monitor_all() {
             return Err(EACCES);
         }
         // The hardware cannot count. This is the error that the C driver gives.
-        if attr.period == 0 {
+        if event.attr().period == 0 {
             return Err(ENOENT);
         }
-        if attr.exclude != Exclude::default() || !event.suits_buffered_samples() {
+        if !event.suits_buffered_samples() {
             return Err(EINVAL);
         }
-        Claim::new()
+        Claim::new(&self.machine)
     }
 
-    fn add(&self, event: &Event<Self>, cpu: &Cpu) -> Result {
+    fn add(&self, event: &Event<Self>, tap: &Tap) -> Result {
         let thread = self.machine.thread(event).ok_or(ENODEV)?;
 
-        if cpu.events.get() == 0 {
-            thread.set_tracing(true);
-            (thread.with_core(join)).inspect_err(|_| thread.set_tracing(false))?;
-        }
-        cpu.events.set(cpu.events.get().wrapping_add(1));
-        Ok(())
+        // The write may send the hardware back to the first slot, and so over unread records.
+        self.catch_up(event, tap);
+        thread.aim();
+        tap.reader.expect_rewind();
+        self.machine.with_engine(thread, engine::join)
     }
 
-    fn del(&self, event: &Event<Self>, cpu: &Cpu) {
-        cpu.events.set(cpu.events.get().wrapping_sub(1));
-
-        if let (0, Some(thread)) = (cpu.events.get(), self.machine.thread(event)) {
-            thread.with_core(leave);
-            thread.set_tracing(false);
+    fn prepare_del(&self, event: &Event<Self>, _: &Tap) {
+        if let Some(thread) = self.machine.thread(event) {
+            self.machine.with_engine(thread, engine::leave);
         }
     }
 
-    fn start(&self, event: &Event<Self>, cpu: &Cpu) {
-        if let Some(tap) = cpu.tap(event, false) {
-            self.with_reader(event, tap, |reader, thread| {
-                reader.skip_to(thread, timebase())
-            });
-            tap.running.set(true);
+    fn start(&self, event: &Event<Self>, tap: &Tap) {
+        if tap.listeners.get() & bit_of(event) == 0 {
+            self.catch_up(event, tap);
+            tap.listeners.set(tap.listeners.get() | bit_of(event));
         }
     }
 
-    fn stop(&self, event: &Event<Self>, cpu: &Cpu) {
-        if let Some(tap) = cpu.tap(event, true) {
-            self.drain(event, tap);
-            tap.running.set(false);
-        }
+    fn stop(&self, event: &Event<Self>, tap: &Tap) {
+        self.read(event, tap);
+        tap.listeners.set(tap.listeners.get() & !bit_of(event));
     }
 
-    fn read(&self, event: &Event<Self>, cpu: &Cpu) {
-        if let Some(tap) = cpu.tap(event, true) {
+    fn read(&self, event: &Event<Self>, tap: &Tap) {
+        if tap.listeners.get() & bit_of(event) != 0 {
             self.drain(event, tap);
         }
-    }
-}
-
-#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
-#[kunit_tests(trace_imc_driver)]
-mod tests {
-    use super::*;
-    use core::cell::Cell;
-
-    #[test]
-    fn the_threads_of_a_core_share_its_engine() {
-        let (mut users, running) = (0, Cell::new(false));
-        let switch = |on| (running.replace(on) != on).then_some(()).ok_or(EINVAL);
-
-        assert_eq!(join(&mut users, &switch), Ok(()));
-        assert_eq!(join(&mut users, &switch), Ok(()));
-        leave(&mut users, &switch);
-        assert!(running.get());
-        leave(&mut users, &switch);
-        assert!(!running.get());
     }
 }

@@ -4,7 +4,10 @@
 
 use kernel::{
     bitfield,
-    perf::buffered::Mode,
+    perf::{
+        buffered::Mode,
+        Local, //
+    },
     prelude::*, //
 };
 
@@ -56,6 +59,12 @@ pub(crate) trait Buffer: Copy {
 
     /// Keeps later loads from passing earlier ones.
     fn order_loads(self);
+
+    /// A word of the reader's own for each slot.
+    fn marks(&self) -> &[Local<u32>];
+
+    /// Reads the clock that the host's records are stamped with.
+    fn timebase(self) -> u64;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,6 +90,11 @@ impl Record {
         let timebase = load(Word::Timebase)?;
 
         (Timebase::from_raw(timebase).sealed() == seal).then_some(Self { timebase, ip, val })
+    }
+
+    /// Only from POWER10 on does a record tell.
+    pub(crate) fn is_guests(&self, isa: Isa) -> bool {
+        matches!(self.mode(isa), Mode::GuestKernel | Mode::GuestUser)
     }
 
     #[inline]
@@ -127,11 +141,19 @@ mod tests {
         }
 
         fn order_loads(self) {}
+
+        fn marks(&self) -> &[Local<u32>] {
+            &[]
+        }
+
+        fn timebase(self) -> u64 {
+            0
+        }
     }
 
     /// However a rewrite interleaves with the four loads, the record is old, new or refused.
     #[test]
-    fn case_23_a_rewritten_record_is_never_mixed() {
+    fn a_rewritten_record_is_never_mixed() {
         const STATES: usize = WORDS + 1;
 
         for schedule in 0..STATES.pow(4) {
@@ -161,7 +183,7 @@ mod tests {
 
     /// On POWER10 a `val` that starts 00, 40, 80 or c0 gives the mode, whatever the address.
     #[test]
-    fn case_21_hv_and_pr_give_the_mode() {
+    fn hv_and_pr_give_the_mode() {
         for ip in [0x1000, 0xc000_0000_0000_1000] {
             assert_eq!(mode(Isa::V31, ip, 0x00 << 56), Mode::GuestKernel);
             assert_eq!(mode(Isa::V31, ip, 0x40 << 56), Mode::GuestUser);

@@ -6,14 +6,18 @@
 //! driver polls that buffer and turns new records into samples.
 
 mod driver;
+mod engine;
 mod hardware;
 mod reader;
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+mod reader_tests;
 mod record;
 
 use kernel::{
     perf::{
+        Handover,
         Pmu,
-        Registration, //
+        Sysfs, //
     },
     prelude::*, //
 };
@@ -25,20 +29,17 @@ module! {
     license: "GPL",
 }
 
-/// The fields drop in order, so the name is free again when the C driver gets it back.
 struct TraceImcModule {
-    _registration: Registration<driver::TraceImc>,
-    _loan: hardware::Loan,
+    _tenancy: hardware::Tenancy<driver::TraceImc>,
 }
 
 impl kernel::Module for TraceImcModule {
-    fn init(module: &'static ThisModule) -> Result<Self> {
-        let loan = hardware::Loan::take()?;
-        let pmu = Pmu::new(driver::TraceImc::new(loan.machine()))?;
+    fn init(_module: &'static ThisModule) -> Result<Self> {
+        let pmu = Pmu::new(driver::TraceImc::new(hardware::Machine::new()?))?;
+        let handover = Handover::new::<Self>(c"trace_imc", pmu, Sysfs::new())?;
 
         Ok(Self {
-            _registration: Registration::new(module, c"trace_imc", pmu, loan.sysfs())?,
-            _loan: loan,
+            _tenancy: hardware::Tenancy(handover),
         })
     }
 }

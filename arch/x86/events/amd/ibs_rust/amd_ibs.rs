@@ -11,7 +11,10 @@ mod filter;
 mod hw;
 mod op;
 mod open;
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+mod open_tests;
 mod regs;
+mod state;
 mod unit;
 
 use chip::Chip;
@@ -22,8 +25,9 @@ use kernel::{
     perf::{
         nmi,
         Frame,
+        Handover,
         Pmu,
-        Registration, //
+        Sysfs, //
     },
     prelude::*,
     sync::Arc, //
@@ -66,14 +70,22 @@ impl nmi::Handler for Samplers {
 
 /// The fields are dropped in this order, the reverse of how they are set up.
 struct AmdIbs {
-    _op: Registration<Engine<Op>>,
-    _fetch: Registration<Engine<Fetch>>,
+    _sole_handler: hw::SoleHandler,
+    _op: Handover<Engine<Op>>,
+    _fetch: Handover<Engine<Fetch>>,
     _nmi: nmi::Registration<Samplers>,
-    _takeover: hw::Takeover,
+}
+
+fn take_over<U: Unit>(pmu: Arc<Pmu<Engine<U>>>) -> Result<Handover<Engine<U>>> {
+    Handover::new::<AmdIbs>(U::NAME, pmu, Sysfs::new()).inspect_err(|&error| {
+        if error == EBUSY {
+            pr_info!("IBS events are open; close them and load the module again\n");
+        }
+    })
 }
 
 impl kernel::Module for AmdIbs {
-    fn init(module: &'static ThisModule) -> Result<Self> {
+    fn init(_module: &'static ThisModule) -> Result<Self> {
         let id = hw::identify();
         if id.caps == 0 {
             pr_info!("this processor has no usable Instruction-Based Sampling\n");
@@ -88,23 +100,17 @@ impl kernel::Module for AmdIbs {
             op: op.clone(),
         };
 
-        let takeover = hw::Takeover::new().inspect_err(|&error| {
-            if error == EBUSY {
-                pr_info!("IBS events are open; close them and load the module again\n");
-            }
-        })?;
         let nmi = nmi::Registration::new(c"amd_ibs_rust", samplers)?;
-        // In the C driver's order, so that the PMUs normally keep their type numbers.
-        let fetch = Registration::new(module, Fetch::NAME, fetch, Fetch::sysfs(&chip)?)?;
-        let op = Registration::new(module, Op::NAME, op, Op::sysfs(&chip)?)?;
-        takeover.forward_precise_events(&op);
+        let fetch = take_over(fetch)?;
+        let op = take_over(op)?;
+        let sole_handler = hw::SoleHandler::new(&fetch, &op);
 
         pr_info!("serving ibs_fetch and ibs_op ({:#010x})\n", id.caps);
         Ok(Self {
+            _sole_handler: sole_handler,
             _op: op,
             _fetch: fetch,
             _nmi: nmi,
-            _takeover: takeover,
         })
     }
 }

@@ -9,10 +9,14 @@
 //! - While `stop` runs, the handler only notes a sample, and `stop` delivers it.
 //! - `stop` delivers a sample that it finds ready, without waiting for the NMI.
 //! - When that NMI may still come, the handler is owed one NMI that has no sample.
+//!
+//! `stop` is no interrupt, so `kernel::perf` reports its sample as lost if the event needs one.
 
 use crate::{
     chip::Chip,
+    filter::Dropped,
     open,
+    state::State,
     unit::{
         Plan,
         Unit, //
@@ -23,58 +27,17 @@ use kernel::{
     interrupt::LocalInterruptDisabled,
     perf::{
         self,
-        nmi,
-        Cpu,
         Event,
         Frame,
-        Local,
         NewEvent,
         PeriodLimits,
         Pmu,
+        PmuCpu,
         Sample,
         SampleSpace, //
     },
     prelude::*, //
 };
-
-kernel::nmi_safe! {
-    /// The state of one sampler on one CPU.
-    #[derive(Default)]
-    pub(crate) struct State {
-        /// A valid bit is news: the hardware is armed, or about to be.
-        running: Local<bool>,
-        /// `stop` is under way.
-        stopping: Local<bool>,
-        /// The handler is delivering a sample, and will re-arm unless the core stops the event.
-        rearm: Local<bool>,
-        /// One NMI without a sample may be ours.
-        owed: Local<bool>,
-        /// The control value of a sample whose NMI landed in `stop`, or 0.
-        noted: Local<u64>,
-        stopwatch: nmi::Stopwatch,
-    }
-}
-
-impl State {
-    fn expect_late_nmi(&self) {
-        // In this order it comes out right wherever the NMI lands.
-        self.owed.set(true);
-        if self.noted.get() != 0 {
-            self.owed.set(false);
-        }
-    }
-
-    /// Leaves a sample for `stop` to deliver. Returns false if its NMI has been here before.
-    fn note(&self, ctl: u64) -> bool {
-        let first = self.noted.get() == 0;
-
-        if first {
-            self.noted.set(ctl);
-            self.owed.set(false);
-        }
-        first
-    }
-}
 
 /// The driver of the sampler `U`.
 pub(crate) struct Engine<U> {
@@ -103,11 +66,11 @@ impl<U: Unit> Engine<U> {
     /// Returns whether an NMI that brought no sample is this sampler's.
     #[inline(always)]
     pub(crate) fn claim_late_nmi(pmu: &Pmu<Self>, irqs_off: &LocalInterruptDisabled) -> bool {
-        pmu.this_cpu(irqs_off).data().owed.replace(false)
+        pmu.this_cpu(irqs_off).data().claim_late_nmi()
     }
 
     #[inline(always)]
-    fn poll_hardware(&self, cpu: &Cpu<Self>, frame: &Frame) -> bool {
+    fn poll_hardware(&self, cpu: &PmuCpu<Self>, frame: &Frame) -> bool {
         let state = cpu.data();
         let ctl = U::CTL.read();
         if ctl & U::VALID == 0 {
@@ -120,7 +83,6 @@ impl<U: Unit> Engine<U> {
         if let Some(event) = cpu.event(0) {
             let _lap = state.stopwatch.start();
 
-            state.owed.set(false);
             state.rearm.set(true);
             self.take_sample(event, state, ctl, frame);
         }
@@ -139,9 +101,9 @@ impl<U: Unit> Engine<U> {
             let mut space = SampleSpace::default();
             let sample = Sample::new(&mut space, event, period, frame);
 
-            if U::capture(&self.chip, &plan.capture, ctl, sample).is_err() {
-                event.account_interrupt();
-            }
+            // The result would not tell of a restart. `rearm` does, and of a stop too.
+            let _ = U::capture(&self.chip, &plan.capture, ctl, sample)
+                .unwrap_or_else(|Dropped| event.discard_sample());
         }
 
         if state.rearm.replace(false) {
@@ -208,6 +170,7 @@ impl<U: Unit> Engine<U> {
         let last = self.halt(|| state.expect_late_nmi());
 
         state.running.set(false);
+        state.book_late_nmi(last & U::VALID != 0);
         // The note is second best: it may date from after the period was cleared.
         let noted = state.noted.replace(0);
         let ctl = if noted == 0 || last & U::VALID != 0 {
@@ -228,6 +191,8 @@ impl<U: Unit> Engine<U> {
 impl<U: Unit> perf::Driver for Engine<U> {
     type EventData = Plan<U::Capture>;
     type CpuData = State;
+
+    const RESTART_AFTER_SUSPEND: bool = true;
 
     fn event_init(&self, event: &mut NewEvent<'_, Self>) -> Result<Self::EventData> {
         let attr = event.attr();

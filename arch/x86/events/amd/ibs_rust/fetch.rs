@@ -30,19 +30,16 @@ use kernel::{
         Attr,
         Config,
         ConfigField,
+        Delivery,
         Driver,
         PeriodLimits,
         RawData,
         Sample,
-        SampleField,
-        Sysfs, //
+        SampleField, //
     },
     prelude::*, //
 };
 
-const RAND_EN: ConfigField = ConfigField::new(c"rand_en", Config::Word0, FetchCtl::RANDOMISE_MASK);
-const L3MISSONLY: ConfigField =
-    ConfigField::new(c"l3missonly", Config::Word0, FetchCtl::L3_MISS_ONLY_MASK);
 const FETCHLAT: ConfigField = ConfigField::new(c"fetchlat", Config::Word1, 0x7ff);
 
 const MAX_LATENCY: u16 = 1920;
@@ -75,22 +72,6 @@ impl Unit for Fetch {
             min: 1 << COUNT_SHIFT,
             max: Self::period(Self::PERIOD),
         }
-    }
-
-    fn sysfs(chip: &Chip) -> Result<Sysfs> {
-        let mut sysfs = Sysfs::new();
-
-        sysfs.add_format(&RAND_EN)?;
-        sysfs.add_format(&open::SWFILT)?;
-        if chip.caps.zen4() {
-            sysfs.add_format(&L3MISSONLY)?;
-            sysfs.add_capability(c"zen4_ibs_extensions", c"1")?;
-        }
-        if chip.caps.fetch_latency_filter() {
-            sysfs.add_format(&FETCHLAT)?;
-            sysfs.add_capability(c"fetchlat", c"1")?;
-        }
-        Ok(sysfs)
     }
 
     fn settable(chip: &Chip) -> u64 {
@@ -142,7 +123,7 @@ impl Unit for Fetch {
         capture: &Capture,
         ctl: u64,
         sample: Sample<'_, D>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<Delivery, Dropped> {
         Dropped::when(FetchCtl::from(ctl).latency().get() < capture.min_latency.into())?;
 
         let ip = Data::FetchAddress.read();
@@ -163,8 +144,7 @@ impl Unit for Fetch {
             }
             sample.set_raw(&raw);
         }
-        sample.submit_exact(ip);
-        Ok(())
+        Ok(sample.deliver_exact(ip))
     }
 }
 

@@ -4,9 +4,14 @@
 
 use kernel::{
     bindings,
-    error::to_result,
-    perf,
-    prelude::*, //
+    perf::{
+        Driver,
+        Handover, //
+    },
+    time::{
+        delay::fsleep,
+        Delta, //
+    }, //
 };
 
 /// `struct amd_ibs_cpu_id`.
@@ -24,9 +29,7 @@ unsafe extern "C" {
     safe fn amd_ibs_identify(id: &mut CpuId);
     safe fn amd_ibs_read_msr(msr: u32) -> u64;
     fn amd_ibs_write_msr(msr: u32, value: u64);
-    safe fn amd_ibs_hand_over() -> c_int;
-    safe fn amd_ibs_forward_precise_to(pmu_type: c_int);
-    fn amd_ibs_hand_back();
+    fn amd_ibs_switch_nmi_handler(on: bool);
 }
 
 pub(crate) fn identify() -> CpuId {
@@ -83,24 +86,29 @@ impl Control {
     }
 }
 
-/// While this exists, the C driver has neither PMUs nor an NMI handler.
-pub(crate) struct Takeover(());
+/// While this exists, the C driver has no NMI handler, which would take our samples for its own.
+///
+/// Either driver may be owed an NMI by its last event. So both handlers are in place for a while
+/// before one goes. Nothing samples meanwhile: an open waits for a module that is coming or going.
+pub(crate) struct SoleHandler(());
 
-impl Takeover {
-    /// Fails with `EBUSY` if the C driver has open events.
-    pub(crate) fn new() -> Result<Self> {
-        to_result(amd_ibs_hand_over()).map(|()| Self(()))
-    }
+impl SoleHandler {
+    /// The C driver allows 50 microseconds for a late NMI.
+    const OVERLAP: Delta = Delta::from_millis(1);
 
-    /// Sends the precise events of the core PMU, such as `cycles:p`, to `op`.
-    pub(crate) fn forward_precise_events<T: perf::Driver>(&self, op: &perf::Registration<T>) {
-        amd_ibs_forward_precise_to(op.type_number());
+    /// Takes both hand-overs as proof that the C driver has no events.
+    pub(crate) fn new(_: &Handover<impl Driver>, _: &Handover<impl Driver>) -> Self {
+        fsleep(Self::OVERLAP);
+        // SAFETY: The handler is registered, since only this module removes it, and puts it back.
+        unsafe { amd_ibs_switch_nmi_handler(false) };
+        Self(())
     }
 }
 
-impl Drop for Takeover {
+impl Drop for SoleHandler {
     fn drop(&mut self) {
-        // SAFETY: `self` exists because the C driver handed over, and it is dropped only once.
-        unsafe { amd_ibs_hand_back() }
+        // SAFETY: `new` removed the handler.
+        unsafe { amd_ibs_switch_nmi_handler(true) };
+        fsleep(Self::OVERLAP);
     }
 }

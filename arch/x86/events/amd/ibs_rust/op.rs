@@ -27,17 +27,14 @@ use kernel::{
         Attr,
         Config,
         ConfigField,
+        Delivery,
         Driver,
         PeriodLimits,
-        Sample,
-        Sysfs, //
+        Sample, //
     },
     prelude::*, //
 };
 
-const CNT_CTL: ConfigField = ConfigField::new(c"cnt_ctl", Config::Word0, OpCtl::COUNT_OPS_MASK);
-const L3MISSONLY: ConfigField =
-    ConfigField::new(c"l3missonly", Config::Word0, OpCtl::L3_MISS_ONLY_MASK);
 const LDLAT: ConfigField = ConfigField::new(c"ldlat", Config::Word1, 0xfff);
 const STRMST: ConfigField = ConfigField::new(c"strmst", Config::Word1, 1 << 12);
 
@@ -65,32 +62,6 @@ impl Unit for Op {
             min: MIN_PERIOD,
             max: Self::period(Self::settable(chip)),
         }
-    }
-
-    fn sysfs(chip: &Chip) -> Result<Sysfs> {
-        let mut sysfs = Sysfs::new();
-
-        sysfs.add_format(&open::SWFILT)?;
-        if chip.caps.op_counting() {
-            sysfs.add_format(&CNT_CTL)?;
-        }
-        if chip.caps.zen4() {
-            sysfs.add_format(&L3MISSONLY)?;
-            sysfs.add_capability(c"zen4_ibs_extensions", c"1")?;
-        }
-        if chip.caps.load_latency_filter() {
-            sysfs.add_format(&LDLAT)?;
-            sysfs.add_capability(c"ldlat", c"1")?;
-        }
-        if chip.caps.dtlb_page_size() {
-            sysfs.add_capability(c"dtlb_pgsize", c"1")?;
-        }
-        if chip.caps.streaming_stores() {
-            sysfs.add_format(&STRMST)?;
-            sysfs.add_capability(c"strmst", c"1")?;
-            sysfs.add_capability(c"rmtsocket", c"1")?;
-        }
-        Ok(sysfs)
     }
 
     fn settable(chip: &Chip) -> u64 {
@@ -158,7 +129,7 @@ impl Unit for Op {
         capture: &Capture,
         ctl: u64,
         sample: Sample<'_, D>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<Delivery, Dropped> {
         capture.run(chip, ctl, sample)
     }
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Macros and inline functions that Rust cannot call. */
 
+#include <linux/cpufeature.h>
 #include <linux/perf_event.h>
 
-#include <asm/cpufeature.h>
 #include <asm/msr.h>
 
 #include "shims.h"

@@ -16,8 +16,7 @@ void amd_ibs_identify(struct amd_ibs_cpu_id *id);
 u64 amd_ibs_read_msr(u32 msr);
 void amd_ibs_write_msr(u32 msr, u64 value);
 
-int amd_ibs_hand_over(void);
-void amd_ibs_forward_precise_to(int type);
-void amd_ibs_hand_back(void);
+/* In ../ibs.c. */
+void amd_ibs_switch_nmi_handler(bool on);
 
 #endif /* _AMD_IBS_RUST_SHIMS_H */

@@ -10,10 +10,10 @@ use crate::{
 use kernel::{
     perf::{
         Attr,
+        Delivery,
         Driver,
         PeriodLimits,
-        Sample,
-        Sysfs, //
+        Sample, //
     },
     prelude::*, //
 };
@@ -48,8 +48,6 @@ pub(crate) trait Unit: Send + Sync + 'static {
 
     fn limits(chip: &Chip) -> PeriodLimits;
 
-    fn sysfs(chip: &Chip) -> Result<Sysfs>;
-
     /// The bits that users may set in `config`, which is laid out like the control register.
     fn settable(chip: &Chip) -> u64;
 
@@ -70,11 +68,11 @@ pub(crate) trait Unit: Send + Sync + 'static {
     /// The control bits that count `length`, after a sample that left `previous` in the register.
     fn interval(chip: &Chip, length: u64, previous: u64) -> u64;
 
-    /// Reads the sample that `ctl` announces and submits it.
+    /// Reads the sample that `ctl` announces and delivers it.
     fn capture<D: Driver>(
         chip: &Chip,
         capture: &Self::Capture,
         ctl: u64,
         sample: Sample<'_, D>,
-    ) -> Result<(), Dropped>;
+    ) -> Result<Delivery, Dropped>;
 }

@@ -24,6 +24,7 @@ use crate::{
 };
 use kernel::perf::{
     Attr,
+    Delivery,
     Driver,
     RawData,
     Sample,
@@ -84,7 +85,7 @@ impl Capture {
         chip: &Chip,
         ctl: u64,
         sample: Sample<'_, D>,
-    ) -> Result<(), Dropped> {
+    ) -> Result<Delivery, Dropped> {
         let slow_load = self.filter_latency()?;
         let op = Tagged {
             ctl,
@@ -119,11 +120,10 @@ impl Capture {
             }
         }
 
-        match ip_lost {
-            false => sample.submit_exact(op.ip),
-            true => sample.submit(),
-        }
-        Ok(())
+        Ok(match ip_lost {
+            false => sample.deliver_exact(op.ip),
+            true => sample.deliver(),
+        })
     }
 
     /// Returns OP_DATA3 if the filter had to read it.

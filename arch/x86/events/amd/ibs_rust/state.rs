@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What the handler and the callbacks of one sampler share on one CPU.
+
+use kernel::perf::{
+    nmi::Stopwatch,
+    Local, //
+};
+
+/// A CPU holds one NMI while it handles another, and merges the rest. More debts than that would
+/// never be paid, and would hide foreign NMIs.
+const MOST_OWED: u8 = 2;
+
+kernel::nmi_safe! {
+    #[derive(Default)]
+    pub(crate) struct State {
+        /// A valid bit is news: the hardware is armed, or about to be.
+        pub(crate) running: Local<bool>,
+        /// `stop` is under way.
+        pub(crate) stopping: Local<bool>,
+        /// The handler is delivering a sample, and will re-arm unless the core stops the event.
+        pub(crate) rearm: Local<bool>,
+        /// The control value of a sample whose NMI landed in `stop`, or 0.
+        pub(crate) noted: Local<u64>,
+        /// The `stop` that is under way may leave an NMI behind.
+        expected: Local<bool>,
+        /// The NMIs of samples that `stop` took. A later sample does not pay for one: if the old
+        /// NMI finds it, its own finds nothing.
+        owed: Local<u8>,
+        /// A `stop` could not tell whether it wiped a sample.
+        maybe_owed: Local<bool>,
+        /// Spares a foreign NMI the look at the three above, once they have all been found clear.
+        in_debt: Local<bool>,
+        pub(crate) stopwatch: Stopwatch,
+    }
+}
+
+impl State {
+    pub(crate) fn expect_late_nmi(&self) {
+        // In this order it comes out right wherever the NMI lands.
+        self.expected.set(true);
+        self.in_debt.set(true);
+        if self.noted.get() != 0 {
+            self.expected.set(false);
+        }
+    }
+
+    /// Leaves a sample for `stop` to deliver. Returns false if its NMI has been here before.
+    pub(crate) fn note(&self, ctl: u64) -> bool {
+        let first = self.noted.get() == 0;
+
+        if first {
+            self.noted.set(ctl);
+            self.expected.set(false);
+        }
+        first
+    }
+
+    /// Ends a `stop`. If its NMI lands in here, one too many is claimed, and never one too few.
+    pub(crate) fn book_late_nmi(&self, saw_sample: bool) {
+        if self.expected.get() {
+            match saw_sample {
+                true => (self.owed).set(self.owed.get().saturating_add(1).min(MOST_OWED)),
+                false => self.maybe_owed.set(true),
+            }
+            self.expected.set(false);
+        }
+    }
+
+    /// Returns whether an NMI that brought no sample is this sampler's.
+    #[inline(always)]
+    pub(crate) fn claim_late_nmi(&self) -> bool {
+        self.in_debt.get() && self.pay()
+    }
+
+    #[cold]
+    fn pay(&self) -> bool {
+        if let Some(rest) = self.owed.get().checked_sub(1) {
+            self.owed.set(rest);
+        } else if !self.expected.replace(false) && !self.maybe_owed.replace(false) {
+            self.in_debt.set(false);
+        }
+        self.in_debt.get()
+    }
+}
