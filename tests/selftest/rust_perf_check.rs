@@ -27,15 +27,9 @@ use targets::TARGETS;
 
 const USAGE: &str = "usage: rust_perf_check [REPORT [MILLISECONDS-FOR-EACH-RUN]]";
 
-enum Outcome {
-    Measured,
-    /// There is no C driver to compare with, or the user does not let us.
-    Skipped(String),
-}
-
-fn measure(name: &'static str, cases: &mut [&mut Case], bench: &mut Bench) -> Result<Outcome> {
+fn measure(name: &'static str, cases: &mut [&mut Case], bench: &mut Bench) -> Result<()> {
     if !machine::is_root() {
-        return Ok(Outcome::Skipped("switching drivers needs root".into()));
+        return Err("switching drivers needs root".into());
     }
     machine::check_for_interrupt()?;
 
@@ -46,14 +40,12 @@ fn measure(name: &'static str, cases: &mut [&mut Case], bench: &mut Bench) -> Re
     }
     module.set_loaded(true)?;
     if !module.is_loaded() {
-        return Ok(Outcome::Skipped(format!(
-            "{name} is built in, so C cannot be compared"
-        )));
+        return Err(format!("{name} is built in, so C cannot be compared"));
     }
 
     let _steady = SteadySampleRate::new()?;
     println!("# Measuring {name}");
-    bench.measure(cases, &module).map(|()| Outcome::Measured)
+    bench.measure(cases, &module)
 }
 
 /// Checks the cases of one module.
@@ -62,10 +54,8 @@ fn check(cases: &mut [Case], bench: &mut Bench, report: &mut Report) {
     let mut present = Vec::from_iter(cases.iter_mut().filter(|case| case.target.is_present()));
     let outcome = (!present.is_empty()).then(|| {
         // Ctrl-C also ends modprobe, which is no fault of the module.
-        measure(module, &mut present, bench).or_else(|why| match machine::check_for_interrupt() {
-            Ok(()) => Err(why),
-            Err(interrupted) => Ok(Outcome::Skipped(interrupted)),
-        })
+        measure(module, &mut present, bench)
+            .or_else(|why| machine::check_for_interrupt().and(Err(why)))
     });
     let tried = Vec::from_iter(present.iter().map(|case| case.name()));
 
@@ -74,8 +64,7 @@ fn check(cases: &mut [Case], bench: &mut Bench, report: &mut Report) {
 
         match outcome.as_ref().filter(|_| tried.contains(&name)) {
             None => report.skip(&name, "this machine does not have the hardware"),
-            Some(Ok(Outcome::Skipped(why))) => report.skip(&name, why),
-            Some(Ok(Outcome::Measured)) => {
+            Some(Ok(())) => {
                 let verdict = verdict::judge(case, report);
                 report.result(&name, verdict);
             }
