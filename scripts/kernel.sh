@@ -13,11 +13,12 @@ esac
 case $flavour in
 test) parts=(test) ;;
 builtin) parts=(test builtin) sibling=test ;;
-stress) parts=(test stress) ;;
-lint) parts=(test) sibling=test ;;
-bench) parts=() ;;
+fixed) parts=(test) sibling=test ;;
+lint) parts=(test lint) sibling=test ;;
+stress) exec "$0" "$arch" test "$@" ;;
+bench) parts=() sibling=test ;;
 inline) parts=(inline) sibling=bench ;;
-*) die "unknown kernel '$flavour'; choose test, builtin, stress, bench, inline or lint" ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, fixed, bench, inline or lint" ;;
 esac
 kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
 	KBUILD_BUILD_USER=rust-pmu KBUILD_BUILD_HOST=rust-pmu)
@@ -25,7 +26,7 @@ kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
 lock "kernel build"
 "$top/scripts/stage.sh"
 if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
-	# These differ only in Rust options, so most of the sibling's objects can stay.
+	# Whatever their options have in common need not be built again.
 	rm -rf "$build.part"
 	cp -a "$work/$arch-$sibling" "$build.part"
 	# objtool's records have absolute paths, and a rebuilt objtool would make every object look old.
@@ -46,6 +47,13 @@ if ! cmp -s "$build/wanted.new" "$build/wanted"; then
 	missing=$(grep -v '=n$' "$build/wanted.new" | grep -vxFf "$build/.config" || true)
 	[ -z "$missing" ] || die "this kernel or toolchain does not offer: $missing"
 	mv "$build/wanted.new" "$build/wanted"
+fi
+if [ "$flavour" = fixed ]; then
+	# The stock files come back with their times, so that the other kernels stay up to date.
+	. "$top/scripts/series.sh"
+	edited_files "${c_fixes[@]}" | tar -C "$work/tree" -cT - --format=posix >"$build/stock.tar"
+	trap 'tar -C "$work/tree" -xf "$build/stock.tar"' EXIT
+	apply_diff "$work/tree" "${c_fixes[@]}"
 fi
 (($#)) || set -- "$image" modules
 logged "$build/build.log" "${kmake[@]}" "$@"

@@ -35,6 +35,9 @@ cp "$CARGO_TARGET_DIR/$target/release"/{pmu-test,rust_perf_check,workload} "$roo
 cp "$top/tests/guest/init" "$root.new"
 printf 'root::0:0::/:/bin/sh\nuser::1000:1000::/tmp:/bin/sh\n' >"$root.new/etc/passwd"
 if [ "$arch" = x86_64 ]; then
+	[ "$work/faulty" -nt "$top/tests/guest/faulty.rs" ] ||
+		rustc --edition 2021 -O -g -Ctarget-feature=+crt-static -o "$work/faulty" "$top/tests/guest/faulty.rs"
+	cp "$work/faulty" "$root.new/bin"
 	cp "$sysroot/bin/bash-static" "$root.new/bin/bash"
 	cp "$work/tree/tools/perf/tests/shell/amd-ibs-swfilt.sh" "$root.new/bin"
 fi

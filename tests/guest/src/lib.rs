@@ -3,6 +3,8 @@
 //! What the guest tests share. It knows nothing of the drivers' source.
 
 pub mod bench;
+pub mod examples;
+pub mod handover;
 pub mod ktap;
 pub mod kunit;
 pub mod perf;

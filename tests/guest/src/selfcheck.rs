@@ -25,7 +25,7 @@ const MODULE: &str = if POWER {
 pub fn tests() -> Vec<Test> {
     let mut tests = tests![
         passes_or_skips_and_leaves_no_trace,
-        skips_without_root,
+        fails_without_root,
         tidies_up_when_interrupted,
         fails_when_the_module_does_not_load,
         fails_while_a_profiler_runs_under_c,
@@ -142,10 +142,12 @@ fn passes_or_skips_and_leaves_no_trace() {
     }
 }
 
-fn skips_without_root() {
+fn fails_without_root() {
+    need_hardware();
     let output = sh("su user -c 'rust_perf_check /out/user' || echo status $?");
 
-    assert!(output.ends_with("status 4\n"), "{output}");
+    assert_eq!(failures(&output, PMU, "needs root"), CASES, "{output}");
+    assert!(output.ends_with("status 1\n"), "{output}");
 }
 
 fn tidies_up_when_interrupted() {
@@ -154,12 +156,9 @@ fn tidies_up_when_interrupted() {
 
     sh("rust_perf_check /out/cut 900 >/out/cut.stdout & \
         until grep -qs -e '# Measuring' -e kernel_log /out/cut.stdout; do sleep 0.1; done; \
-        kill $!; wait");
+        kill $!; wait $! || true");
 
-    assert_eq!(
-        read("/out/cut").matches("SKIP interrupted").count(),
-        2 * CASES
-    );
+    assert_eq!(failures(&read("/out/cut"), PMU, "interrupted"), CASES);
     assert_eq!(state(), before);
 }
 
@@ -248,9 +247,9 @@ fn fails_when_rust_swaps_loads_and_stores() {
 }
 
 /// For the suites that run with the drivers built in.
-pub fn skips_built_in_drivers() {
+pub fn the_self_check_needs_modules() {
     let output = sh("rust_perf_check /out/report 10 || echo status $?");
 
     assert_eq!(output.matches("is built in").count(), 2 * CASES, "{output}");
-    assert!(output.ends_with("status 4\n"), "{output}");
+    assert!(output.ends_with("status 1\n"), "{output}");
 }

@@ -2,7 +2,10 @@
 
 //! What the stress runs of both architectures share.
 
-use crate::system::{self, sh};
+use crate::{
+    perf::Event,
+    system::{self, sh},
+};
 use fastrand::Rng;
 use std::{
     fs,
@@ -43,6 +46,25 @@ pub fn with_failed_allocation<R>(nth: usize, f: impl FnOnce() -> R) -> (R, bool)
     control.read_at(&mut left, 0).unwrap();
     control.write_at(b"0", 0).unwrap();
     (result, nth != 0 && left[0] == b'0')
+}
+
+/// Runs `f`, and also returns the backtraces of the allocations that were made to fail.
+pub fn with_backtraces<R>(f: impl FnOnce() -> R) -> (R, String) {
+    sh("echo 2 >/sys/kernel/debug/failslab/verbose; dmesg -c");
+    let result = f();
+
+    // These are the unwinders' signs for a stale frame.
+    (
+        result,
+        sh("dmesg -c | grep -v -e '? ' -e unreliable || true"),
+    )
+}
+
+/// Closes one of `events` at random, as long as there are more than `kept`.
+pub fn close_in_any_order(events: &mut Vec<Event>, kept: usize, rng: &mut Rng) {
+    while events.len() > kept {
+        events.swap_remove(rng.usize(..events.len()));
+    }
 }
 
 pub fn fork_and_wait() {

@@ -10,6 +10,7 @@ use std::{
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
     path::{Path, PathBuf},
     process::Command,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
@@ -131,6 +132,52 @@ pub fn sysfs_snapshot(pmu: &str) -> BTreeMap<PathBuf, (u32, String)> {
         }
     }
     found
+}
+
+/// Returns the module that serves a PMU in place of its C driver.
+pub fn serving_module(pmu: &str) -> Option<String> {
+    let name = fs::read_to_string(format!("{PMUS}/{pmu}/caps/driver")).ok()?;
+
+    Some(name.trim_end().into())
+}
+
+/// Returns whether this kernel has our fixes to the C drivers.
+pub fn c_is_fixed() -> bool {
+    read("/proc/cmdline").contains("c_is_fixed=1")
+}
+
+/// Returns `stock` for the C drivers of Linux, and `fixed` if this kernel has our fixes to them.
+pub fn stock_or_fixed<T>(stock: T, fixed: T) -> T {
+    match c_is_fixed() {
+        true => fixed,
+        false => stock,
+    }
+}
+
+pub fn assert_lockdep_is_on() {
+    sh("grep -E 'debug_locks: +1' /proc/lockdep_stats");
+}
+
+/// Suspends to memory. The model's firmware wakes the machine at once.
+pub fn suspend() -> io::Result<()> {
+    fs::write("/sys/power/state", "mem")
+}
+
+/// Returns how many of these signals have come since the first call.
+pub fn sigtraps() -> usize {
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn count(_: i32) {
+        COUNT.fetch_add(1, Relaxed);
+    }
+
+    // SAFETY: The handler only adds to an atomic.
+    unsafe { libc::signal(libc::SIGTRAP, count as *const () as usize) };
+    COUNT.load(Relaxed)
+}
+
+/// Keeps the calling thread switching in and out for a while.
+pub fn keep_switching() {
+    (0..20).for_each(|_| std::thread::sleep(Duration::from_millis(1)));
 }
 
 /// Moves the calling thread to `cpu`, and keeps it there.

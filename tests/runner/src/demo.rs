@@ -44,11 +44,11 @@ fn report(system: &System, command: &str, out: PathBuf) -> Result<()> {
 }
 
 pub fn main() -> Result<()> {
-    let x86 = System::build(Arch::X86, "test")?;
+    let x86 = System::build(Arch::X86, "bench")?;
     let ibs = show(&x86, "zen4", "ibs", None)?;
     show(&x86, "zen4", "captures", Some("ibs-captures.tsv"))?;
 
-    let power = System::build(Arch::Power, "test")?;
+    let power = System::build(Arch::Power, "bench")?;
     let hazards = show(&power, "power9", "power", Some("sier.tsv"))?;
 
     eprintln!("==> Building pmu-report");

@@ -8,6 +8,7 @@ mod bench;
 mod build;
 mod console;
 mod demo;
+mod faults;
 mod guest;
 mod host_tests;
 mod ktap;
@@ -18,6 +19,7 @@ mod stress;
 mod suites;
 mod table;
 mod test;
+mod unsound;
 
 use anyhow::{bail, Result};
 use std::{env, process::ExitCode};

@@ -27,13 +27,15 @@ impl Arch {
 #[derive(Clone, Copy)]
 enum Processor {
     Amd { family: u8, model: u8, caps: u32 },
-    Power { generation: u8 },
+    Power { generation: u8, threads: u32 },
 }
 
 #[derive(Clone, Copy)]
 pub struct Profile {
     pub name: &'static str,
     processor: Processor,
+    /// The IBS model describes the real instruction.
+    decodes: bool,
 }
 
 const fn amd(name: &'static str, family: u8, model: u8, caps: u32) -> Profile {
@@ -42,28 +44,45 @@ const fn amd(name: &'static str, family: u8, model: u8, caps: u32) -> Profile {
         model,
         caps,
     };
-    Profile { name, processor }
+    Profile {
+        name,
+        processor,
+        decodes: false,
+    }
 }
 
-const fn power(name: &'static str, generation: u8) -> Profile {
-    let processor = Processor::Power { generation };
-    Profile { name, processor }
+const fn power(name: &'static str, generation: u8, threads: u32) -> Profile {
+    let processor = Processor::Power {
+        generation,
+        threads,
+    };
+    Profile {
+        name,
+        processor,
+        decodes: false,
+    }
 }
 
 /// IBS capabilities are from InstLatx64's CPUID dumps. `next` has all that Linux 7.3 knows.
-const PROFILES: [Profile; 12] = [
+const PROFILES: [Profile; 15] = [
     amd("fam10h", 0x10, 0x04, 0x1f),
     amd("fam16h", 0x16, 0x00, 0xff),
     amd("excavator", 0x15, 0x60, 0x7ff),
     amd("zen2", 0x17, 0x31, 0x3ff),
     amd("zen3", 0x19, 0x01, 0x3ff),
     amd("zen4", 0x19, 0x11, 0xbff),
+    Profile {
+        decodes: true,
+        ..amd("zen4-decoding", 0x19, 0x11, 0xbff)
+    },
     amd("zen5", 0x1a, 0x02, 0x81bff),
     amd("next", 0x1a, 0x50, 0x9ffff),
     amd("no-ibs", 0x19, 0x11, 0),
-    power("power8", 8),
-    power("power9", 9),
-    power("power10", 10),
+    power("power8", 8, 1),
+    power("power9", 9, 1),
+    power("power10", 10, 1),
+    power("power10-smt4", 10, 4),
+    power("power10-fused", 10, 8),
 ];
 
 /// A guest sees the host's time-stamp counter, and fails to calibrate it when the host is busy.
@@ -101,14 +120,25 @@ impl Profile {
                 "qemu-system-x86_64",
                 format!(
                     "-M pc -m 1G -smp {cpus},sockets={cpus} -device virtio-serial-pci \
-                     -cpu qemu64,vendor=AuthenticAMD,family={family},model={model},stepping=1"
+                     -cpu qemu64,vendor=AuthenticAMD,family={family},model={model},stepping=1{}",
+                    // Otherwise an interrupt lands only on the target of a branch.
+                    if self.decodes {
+                        " -icount shift=0,sleep=off"
+                    } else {
+                        ""
+                    }
                 ),
             ),
-            Processor::Power { generation } => (
+            Processor::Power {
+                generation,
+                threads,
+            } => (
                 "qemu-system-ppc64",
                 format!(
-                    "-M powernv{generation} -m 2G -smp {cpus} \
-                     -device virtio-serial-pci,bus=pcie.0,addr=0"
+                    "-M powernv{generation}{} -m 2G -smp {},threads={threads} \
+                     -device virtio-serial-pci,bus=pcie.0,addr=0",
+                    if threads == 8 { ",big-core=on" } else { "" },
+                    cpus.max(threads)
                 ),
             ),
         }
@@ -117,9 +147,14 @@ impl Profile {
     pub fn kernel_arguments(&self) -> String {
         match self.processor {
             Processor::Amd { caps, .. } => format!(
-                "console=ttyS0 reboot=t ibs_model={caps:#x} \
+                "console=ttyS0 reboot=t ibs_model={caps:#x} ibs_model_decodes={} \
                  no_timer_check tsc=reliable tsc_early_khz={}",
-                host_tsc_khz()
+                u8::from(self.decodes),
+                if self.decodes {
+                    1_000_000
+                } else {
+                    host_tsc_khz()
+                }
             ),
             Processor::Power { .. } => "console=hvc0".into(),
         }

@@ -6,35 +6,43 @@ use crate::{build::System, guest::Guest, ktap::Tally, profile::Profile, setting}
 use anyhow::{ensure, Context, Result};
 use std::time::Duration;
 
-/// Each profile with its kernel. The test kernel for POWER has the debugging options already.
-const BOOTS: [(&str, &str); 3] = [("zen4", "stress"), ("next", "stress"), ("power10", "test")];
+/// Each profile with its suite.
+const BOOTS: [(&str, &str); 5] = [
+    ("zen4", "stress"),
+    ("next", "stress"),
+    ("power10-smt4", "stress"),
+    ("zen4", "stress-handover"),
+    ("power9", "stress-handover"),
+];
 
 pub fn main() -> Result<()> {
     let seed = setting("SEED").map_or(Ok(1), |seed| seed.parse::<u64>());
     let seed = seed.context("SEED= takes a decimal number")?;
-    let only = setting("CPU");
+    let (only, wanted) = (setting("CPU"), setting("SUITE"));
     let mut tally = Tally::default();
 
-    for (name, kernel) in BOOTS {
-        if only.as_ref().is_some_and(|only| only != name) {
+    for (name, suite) in BOOTS {
+        if only.as_ref().is_some_and(|only| !name.starts_with(only))
+            || wanted.as_ref().is_some_and(|wanted| wanted != suite)
+        {
             continue;
         }
 
         let profile = Profile::find(name)?;
         let system = System::build(
             profile.arch(),
-            setting("KERNEL").as_deref().unwrap_or(kernel),
+            setting("KERNEL").as_deref().unwrap_or("test"),
         )?;
         let guest = Guest {
-            script: Some(format!("SEED={seed} pmu-test stress").into()),
+            script: Some(format!("SEED={seed} pmu-test {suite}").into()),
             cpus: 4,
             timeout: Duration::from_secs(3600),
             echo: true,
             kernel_arguments: "kmemleak=on kunit.enable=0",
-            ..Guest::new(&system, profile, "stress")
+            ..Guest::new(&system, profile, suite)
         };
 
-        println!("# stress on {name}");
+        println!("# {suite} on {name}");
         guest
             .run()
             .with_context(|| format!("with SEED={seed} CPU={name}"))?;
@@ -42,11 +50,7 @@ pub fn main() -> Result<()> {
     }
 
     println!("{tally}");
-    ensure!(
-        tally.passed > 0,
-        "CPU= takes one of {:?}",
-        BOOTS.map(|(name, _)| name)
-    );
+    ensure!(tally.passed > 0, "CPU= and SUITE= take one of {BOOTS:?}");
     ensure!(tally.failed == 0, "some tests failed");
     Ok(())
 }

@@ -31,7 +31,15 @@ impl Suite {
     }
 }
 
-const SHARED: &[Suite] = &[Suite::new("selfcheck", &["zen4", "no-ibs", "power9"])];
+const SHARED: &[Suite] = &[
+    Suite::new("selfcheck", &["zen4", "no-ibs", "power9"]),
+    Suite::new("example", &["no-ibs", "power9"]),
+    Suite {
+        kernel: "fixed",
+        kernel_arguments: "c_is_fixed=1",
+        ..Suite::new("c-fixes", &["power10", "excavator", "next"])
+    },
+];
 
 pub fn all() -> impl Iterator<Item = &'static Suite> {
     // POWER boots slowly, so it goes first and the short runs fill the gaps.

@@ -4,6 +4,7 @@
 
 use crate::{
     build::{self, System},
+    faults,
     guest::Guest,
     host_tests,
     ktap::Tally,
@@ -11,13 +12,14 @@ use crate::{
     setting,
     suites::{self, Suite},
     table::Table,
+    unsound,
 };
 use anyhow::{ensure, Result};
 use std::{
     collections::{btree_map::Entry, BTreeMap, BTreeSet},
     sync::Mutex,
     thread,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> {
@@ -29,6 +31,8 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
         script: Some(format!("pmu-test {}", suite.name).into()),
         table: table.transpose()?,
         kernel_arguments,
+        // Loading a module is slow under KASAN, and some suites do it hundreds of times.
+        timeout: Duration::from_secs(1500),
         ..Guest::new(system, profile, suite.name)
     };
     let start = Instant::now();
@@ -48,6 +52,9 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
         tally.failed = tally.failed.max(1);
     }
     print!("{report}");
+    if suite.name == faults::SUITE && tally.failed == 0 {
+        tally += faults::check(&guest.out().join("faulty.data"), &system.root)?;
+    }
     Ok(tally)
 }
 
@@ -87,6 +94,7 @@ pub fn main() -> Result<()> {
     let only = setting("CPU").as_deref().map(Profile::find).transpose()?;
     let names: BTreeSet<_> = (suites::all().map(|suite| suite.name))
         .chain(host_tests::SUITES)
+        .chain([unsound::SUITE])
         .collect();
     if let Some(name) = &wanted {
         let choices = Vec::from_iter(names.iter().copied()).join(", ");
@@ -108,10 +116,12 @@ pub fn main() -> Result<()> {
     let recorded = (jobs.iter()).filter(|(suite, _)| suite.name == host_tests::RECORDING_SUITE);
     let recorded: Vec<_> = recorded.map(|(_, profile)| profile.name).collect();
     tally += host_tests::check_recordings(&recorded)?;
-    for suite in host_tests::SUITES {
-        if only.is_none() && wanted.as_ref().is_none_or(|name| name == suite) {
-            tally += host_tests::run(suite)?;
-        }
+    let is_due = |suite: &&str| only.is_none() && wanted.as_ref().is_none_or(|name| name == suite);
+    if is_due(&unsound::SUITE) {
+        tally += unsound::run()?;
+    }
+    for suite in host_tests::SUITES.into_iter().filter(is_due) {
+        tally += host_tests::run(suite)?;
     }
 
     println!("{tally}");

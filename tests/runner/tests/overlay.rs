@@ -13,7 +13,8 @@ impl Tree {
         let _ = fs::remove_dir_all(&tree.0);
         fs::create_dir_all(&tree.0).unwrap();
         tree.ok("{ echo Makefile; echo kernel/events/core.c; \
-               sed -n 's|^--- a/||p' \"$RUST_PMU_TOP\"/patches/*.patch; } | sort -u | \
+               sed -n 's|^--- a/||p' \"$RUST_PMU_TOP\"/patches/*.patch \
+               \"$RUST_PMU_TOP\"/patches/c-fixes/*.patch \"$RUST_PMU_TOP\"/patches/mail/*.patch; } | sort -u | \
              tar -C \"$RUST_PMU_LINUX\" -cT - | tar -x");
         tree
     }
@@ -76,7 +77,8 @@ fn apply_replaces_an_earlier_release() {
 
     updated.ok("old=$(mktemp -d); trap 'rm -r \"$old\"' EXIT; \
          tar -C \"$RUST_PMU_TOP\" -c --exclude=.git --exclude=target . | tar -C \"$old\" -x; \
-         echo >\"$old/rust/kernel/perf/gone.rs\"; echo >>\"$old/rust/kernel/perf.rs\"; \
+         echo 'Adds: COPYING rust/kernel/perf/gone.rs' >\"$old/patches/9999-gone.patch\"; \
+         echo >>\"$old/rust/kernel/perf.rs\"; \
          RUST_PMU_TOP=$old ours apply; test -e rust/kernel/perf/gone.rs");
     updated.ok("ours apply");
     fresh.ok("ours apply");
@@ -98,9 +100,9 @@ fn conflicts_change_nothing() {
     tree.ok("echo mine >rust/kernel/perf.rs");
     tree.assert_refused("ours apply", "rust/kernel/perf.rs");
 
-    tree.ok("rm rust/kernel/perf.rs; ours apply; echo '// mine' >>rust/kernel/perf/cpu.rs");
-    tree.assert_refused("ours unapply", "rust/kernel/perf/cpu.rs");
-    tree.assert_refused("ours apply", "rust/kernel/perf/cpu.rs");
+    tree.ok("rm rust/kernel/perf.rs; ours apply; echo '// mine' >>rust/kernel/perf/event.rs");
+    tree.assert_refused("ours unapply", "rust/kernel/perf/event.rs");
+    tree.assert_refused("ours apply", "rust/kernel/perf/event.rs");
 
     let tree = Tree::new("edit");
     tree.ok("sed -i '/ibs.o$/d' arch/x86/events/amd/Makefile");
@@ -108,14 +110,51 @@ fn conflicts_change_nothing() {
 }
 
 #[test]
-fn the_series_makes_the_same_tree_as_apply() {
+fn the_series_is_apply_with_the_c_fixes_and_a_maintainer() {
     let (applied, patched) = (Tree::new("applied"), Tree::new("patched"));
 
-    applied.ok("ours apply");
+    applied.ok("ours apply; export GIT_DIR=/dev/null; \
+         git apply \"$RUST_PMU_TOP\"/patches/c-fixes/*.patch \"$RUST_PMU_TOP\"/patches/mail/*.patch");
     patched.ok(
         "git init -q; git config user.name test; git config user.email test; \
          git add .; git commit -qm base; ours patches OUT=\"$PWD/.git/series\"; \
-         git am .git/series/*",
+         git am .git/series/*.patch",
     );
     assert_eq!(patched.state(), applied.state());
+
+    let cover = patched.ok("cat .git/series/0000-cover-letter.txt");
+    assert!(
+        cover.contains("] perf: PMU drivers in Rust") && !cover.contains("***"),
+        "{cover}"
+    );
+    for patch in patched.ok("grep -c '^+' .git/series/*.patch").lines() {
+        let (_, added) = patch.rsplit_once(':').unwrap();
+        assert!(added.parse::<usize>().unwrap() <= 600, "{patch}");
+    }
+}
+
+#[test]
+fn apply_leaves_no_file_of_ours_behind() {
+    let tree = Tree::new("whole");
+
+    tree.ok("ours apply");
+    for (ours, theirs) in [
+        ("arch", "arch"),
+        ("include", "include"),
+        ("kernel", "kernel"),
+        ("rust", "rust"),
+        ("samples", "samples"),
+        ("Documentation", "Documentation/rust/perf"),
+        ("tests/selftest", "tools/testing/selftests/rust_perf"),
+    ] {
+        let differences = tree.ok(&format!(
+            "diff -rq \"$RUST_PMU_TOP/{ours}\" {theirs} || true"
+        ));
+        let mut differences = differences.lines();
+
+        assert_eq!(
+            differences.find(|line| !line.starts_with(&format!("Only in {theirs}"))),
+            None
+        );
+    }
 }

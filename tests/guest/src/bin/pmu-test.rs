@@ -2,12 +2,13 @@
 
 //! `pmu-test SUITE [PART-OF-A-TEST-NAME]`: runs a suite and prints KTAP.
 
-use pmu_test::{ktap, selfcheck, suites};
+use pmu_test::{examples, ktap, selfcheck, suites};
 use std::{env, process::ExitCode};
 
 fn main() -> ExitCode {
     let mut arguments = env::args().skip(1);
     let find = |name: String| match name.as_str() {
+        "example" => Some(examples::tests()),
         "selfcheck" => Some(selfcheck::tests()),
         _ => suites::find(&name),
     };

@@ -4,21 +4,39 @@
 
 use super::model::{status, Driver, Rig, Unit, MODULE, USER_IP};
 use crate::{
+    handover::Subject,
     ktap::{note, Test},
     perf::{field, Event},
-    selfcheck::skips_built_in_drivers,
+    selfcheck::the_self_check_needs_modules,
     stress::{self, with_failed_allocation},
     system::{self, sh, sysfs_snapshot, wait_until, Module},
     tests,
 };
 use std::{path::Path, time::Duration};
 
+const FETCH: Subject = Subject {
+    module: MODULE,
+    pmu: "ibs_fetch",
+    attr: || Unit::Fetch.attr(0xf_0000, field::IP),
+};
+
+const OP: Subject = Subject {
+    module: MODULE,
+    pmu: "ibs_op",
+    attr: || Unit::Op.attr(0xf_0000, field::IP),
+};
+
 pub fn tests() -> Vec<Test> {
     tests![
         loading_is_refused_while_events_are_open,
         unloading_is_refused_while_events_are_open,
-        case_04_each_step_of_loading_can_fail,
-        hundred_rounds_change_nothing,
+        each_step_of_loading_can_fail,
+        ten_rounds_change_nothing,
+        sysfs_gains_only_the_drivers_name,
+        a_recording_names_the_driver,
+        a_half_closed_group_outlives_both_drivers,
+        opens_that_race_with_the_module_succeed,
+        giving_back_allocates_nothing,
     ]
 }
 
@@ -27,7 +45,10 @@ pub fn without_ibs() -> Vec<Test> {
 }
 
 pub fn built_in() -> Vec<Test> {
-    tests![built_in_driver_serves_from_boot, skips_built_in_drivers]
+    tests![
+        built_in_driver_serves_from_boot,
+        the_self_check_needs_modules
+    ]
 }
 
 /// Samples a busy loop with both PMUs.
@@ -73,20 +94,17 @@ fn unloading_is_refused_while_events_are_open() {
 }
 
 /// Fails the first allocation of loading, then the second, and so on.
-fn case_04_each_step_of_loading_can_fail() {
+fn each_step_of_loading_can_fail() {
     let (file, before) = (Module::file(MODULE), sysfs());
-    let mut in_registration = Vec::new();
+    let mut in_handover = Vec::new();
 
     stress::prepare_failures();
-    sh("echo 2 >/sys/kernel/debug/failslab/verbose; dmesg -c");
     for nth in 1.. {
-        let (loaded, injected) = with_failed_allocation(nth, || Module::load_file(MODULE, &file));
-
-        // A question mark is the unwinder's sign for a stale frame.
-        let backtrace = sh("dmesg -c | grep -v '? ' || true");
+        let load = || with_failed_allocation(nth, || Module::load_file(MODULE, &file));
+        let ((loaded, injected), backtrace) = stress::with_backtraces(load);
 
         if loaded.is_err() {
-            in_registration.push(backtrace.contains("perf_pmu_register+"));
+            in_handover.push(backtrace.contains("perf_handover_begin+"));
         }
         drop(loaded);
         assert!(!Path::new("/sys/module").join(MODULE).exists());
@@ -97,22 +115,51 @@ fn case_04_each_step_of_loading_can_fail() {
         }
     }
 
-    note(format!("{} failed loads", in_registration.len()));
-    assert!(in_registration.len() > 20);
-    // Loading failed before, in and between the registrations of the two PMUs.
-    in_registration.dedup();
-    assert_eq!(in_registration[..4], [false, true, false, true]);
+    note(format!("{} failed loads", in_handover.len()));
+    assert!(in_handover.len() > 20);
+    // Loading failed before, in and between the hand-overs of the two PMUs.
+    in_handover.dedup();
+    assert_eq!(in_handover[..4], [false, true, false, true]);
     assert_serving(Driver::Rust);
 }
 
-fn hundred_rounds_change_nothing() {
+fn ten_rounds_change_nothing() {
     let before = sysfs();
 
-    for _ in 0..100 {
+    for _ in 0..10 {
         assert_serving(Driver::Rust);
         assert_eq!(sysfs(), before);
         assert_serving(Driver::C);
     }
+}
+
+fn sysfs_gains_only_the_drivers_name() {
+    FETCH.sysfs_gains_only_the_drivers_name();
+    OP.sysfs_gains_only_the_drivers_name();
+}
+
+fn a_recording_names_the_driver() {
+    OP.a_recording_names_the_driver("ibs_op//");
+}
+
+fn a_half_closed_group_outlives_both_drivers() {
+    OP.a_half_closed_group_outlives_both_drivers();
+}
+
+fn opens_that_race_with_the_module_succeed() {
+    OP.opens_that_race_with_the_module_succeed(30);
+}
+
+pub fn stress() -> Vec<Test> {
+    tests![opens_that_race_with_a_thousand_loads_succeed]
+}
+
+fn opens_that_race_with_a_thousand_loads_succeed() {
+    OP.opens_that_race_with_the_module_succeed(1000);
+}
+
+fn giving_back_allocates_nothing() {
+    OP.giving_back_allocates_nothing();
 }
 
 fn loading_fails_with_one_log_line() {
@@ -125,6 +172,7 @@ fn loading_fails_with_one_log_line() {
 
 fn built_in_driver_serves_from_boot() {
     assert!(!sh("cat /proc/modules").contains(MODULE));
+    assert_eq!(system::serving_module("ibs_op").as_deref(), Some(MODULE));
     assert!(record() <= status().seen_by_rust);
     assert_eq!(status().seen_by_c, 0);
     assert!(

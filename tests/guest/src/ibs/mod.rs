@@ -5,9 +5,11 @@
 #[path = "../../../models/ibs/abi.rs"]
 mod abi;
 mod bench;
+mod compat;
+mod contexts;
 mod differential;
-mod example;
 mod handover;
+mod hostile;
 mod model;
 mod periods;
 mod privilege;
@@ -32,7 +34,13 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "kunit" => kunit::suite(&[model::MODULE], &["rust_perf", "amd_ibs_rust"]),
         "bench" => bench::tests(),
         "stress" => stress::tests(),
-        "example" => example::tests(),
+        "stress-handover" => handover::stress(),
+        "compat" => compat::tests(),
+        "hostile" => hostile::tests(),
+        "ibs-contexts" => contexts::tests(),
+        "c-fixes" => (cases.iter().flat_map(|tests| tests()))
+            .chain(differential::tests())
+            .collect(),
         "ibs-absent" => handover::without_ibs(),
         "ibs-builtin" => handover::built_in(),
         "ibs-cases" => cases.iter().flat_map(|tests| tests()).collect(),
@@ -41,6 +49,7 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "ibs-perf" => stock_perf::tests(),
         "ibs-race" => race::tests(),
         "ibs-recordings" => stock_perf::recordings(),
+        "ibs-decoding" => stock_perf::faulty_recording(),
         "ibs-replay" => replay::tests(),
         _ => return None,
     })

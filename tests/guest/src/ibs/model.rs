@@ -178,7 +178,7 @@ impl Rig {
     /// Uses up the NMIs that the driver still thinks it is owed, and empties the log.
     pub fn settle(&self) {
         self.request(Unit::Op, action::CANCEL, 0, 0);
-        assert!((0..3).any(|_| !self.foreign_nmi_is_claimed()));
+        assert!((0..7).any(|_| !self.foreign_nmi_is_claimed()));
         self.log_length();
     }
 

@@ -9,17 +9,18 @@ use super::{
 use crate::{
     ktap::Test,
     perf::{field, flag, Attr, Event},
+    system::stock_or_fixed,
 };
 use libc::EINVAL;
 
 pub fn tests() -> Vec<Test> {
     tests_where![
-        case_05_filtered_samples_keep_the_least_period,
-        case_06_restart_inside_the_overflow,
-        case_13_period_in_config,
-        case_14_finished_op_counts_its_period,
-        case_15_periods_at_open,
-        case_15_periods_by_ioctl,
+        filtered_samples_keep_the_least_period,
+        a_restart_inside_the_overflow_keeps_its_period,
+        config_can_give_the_period,
+        finished_op_counts_its_period,
+        opening_rounds_the_period_down,
+        a_new_period_must_be_exact,
         frequency_starts_at_the_least_period,
         long_period_takes_several_intervals,
         period_in_config_survives_a_fork,
@@ -40,7 +41,7 @@ fn first_period(rig: &Rig, unit: Unit, attr: Attr) -> Result<u64, i32> {
 }
 
 /// At a frequency that cannot be reached, the core shortens the period at every interrupt.
-fn case_05_filtered_samples_keep_the_least_period() {
+fn filtered_samples_keep_the_least_period() {
     let [c, rust] = under_both(|rig| {
         let mut attr = Unit::Op.attr(100_000, field::IP);
         attr.config2 = 1;
@@ -60,7 +61,7 @@ fn case_05_filtered_samples_keep_the_least_period() {
     assert!(c < 0x90, "C went no lower than {c:#x}");
 }
 
-fn case_06_restart_inside_the_overflow() {
+fn a_restart_inside_the_overflow_keeps_its_period() {
     for unit in Unit::BOTH {
         let [c, rust] = under_both(|rig| {
             let event = rig.open(&unit.attr(0x8000, field::IP));
@@ -73,11 +74,11 @@ fn case_06_restart_inside_the_overflow() {
         let counted_again = if unit == Unit::Fetch { 0x8000 } else { 0x55 };
 
         assert_eq!(rust, (1, RESTART_PERIOD, 0x8000));
-        assert_eq!(c, (1, 0x8000, 0x8000 + counted_again));
+        assert_eq!(c, stock_or_fixed((1, 0x8000, 0x8000 + counted_again), rust));
     }
 }
 
-fn case_13_period_in_config() {
+fn config_can_give_the_period() {
     let long = |period| has(cap::LONG_PERIOD).then_some(period).ok_or(EINVAL);
     let rules = [
         (Unit::Fetch, 0, Err(EINVAL)),
@@ -101,7 +102,7 @@ fn case_13_period_in_config() {
     });
 }
 
-fn case_14_finished_op_counts_its_period() {
+fn finished_op_counts_its_period() {
     under_both(|rig| {
         let event = rig.open(&Unit::Op.attr(100_000, field::RAW));
 
@@ -111,7 +112,7 @@ fn case_14_finished_op_counts_its_period() {
     });
 }
 
-fn case_15_periods_at_open() {
+fn opening_rounds_the_period_down() {
     under_both(|rig| {
         for unit in Unit::BOTH {
             let least = unit.min_period();
@@ -125,7 +126,7 @@ fn case_15_periods_at_open() {
     });
 }
 
-fn case_15_periods_by_ioctl() {
+fn a_new_period_must_be_exact() {
     under_both(|rig| {
         for unit in Unit::BOTH {
             let event = rig.open(&unit.attr(0x1000, field::PERIOD));

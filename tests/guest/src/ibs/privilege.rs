@@ -9,7 +9,7 @@ use super::{
 use crate::{
     ktap::Test,
     perf::{field, flag, Attr, Event},
-    system::unprivileged,
+    system::{stock_or_fixed, unprivileged},
 };
 use std::thread;
 
@@ -21,10 +21,10 @@ const PHYSICAL_VALID: u64 = 1 << 18;
 
 pub fn tests() -> Vec<Test> {
     tests_where![
-        case_07_the_openers_privilege_is_inherited,
-        case_08_stale_kernel_addresses_stay_hidden,
-        case_16_kernel_addresses_drop_a_user_sample,
-        case_17_physical_addresses_need_privilege,
+        the_openers_privilege_is_inherited,
+        stale_kernel_addresses_stay_hidden,
+        kernel_addresses_drop_a_user_sample,
+        physical_addresses_need_privilege,
     ]
 }
 
@@ -58,14 +58,14 @@ fn inherited_physical_address(rig: &Rig, opener_is_root: bool) -> u64 {
     let attr = user_only(Unit::Op, field::RAW).with_flags(flag::INHERIT);
     let event = as_user(opener_is_root, || Event::on_thread(&attr, 0));
     // An event that is not inherited keeps the core from swapping the two threads' events.
-    let _unshared = Event::open(&Attr::new("software", 0, 0), 0, -1, None).unwrap();
+    let _unshared = Event::open(&Attr::cpu_clock(), 0, -1, None).unwrap();
     let child = || assert!(rig.sample(Unit::Op, with_physical_address(Unit::Op)));
 
     thread::scope(|scope| as_user(!opener_is_root, || _ = scope.spawn(child)));
     event.samples()[0].raw_words()[6]
 }
 
-fn case_07_the_openers_privilege_is_inherited() {
+fn the_openers_privilege_is_inherited() {
     let [c, rust] =
         under_both(|rig| [false, true].map(|root| inherited_physical_address(rig, root)));
 
@@ -73,7 +73,7 @@ fn case_07_the_openers_privilege_is_inherited() {
     assert_eq!(c, [PHYSICAL, 0]);
 }
 
-fn case_08_stale_kernel_addresses_stay_hidden() {
+fn stale_kernel_addresses_stay_hidden() {
     let [c, rust] = under_both(|rig| {
         let event = unprivileged(|| Event::on_thread(&user_only(Unit::Op, field::RAW), 0));
         let mut registers = Unit::Op.at(USER_IP);
@@ -87,10 +87,13 @@ fn case_08_stale_kernel_addresses_stay_hidden() {
     });
 
     assert_eq!(rust, 0);
-    assert_eq!(c, 1 + usize::from(has(cap::BRANCH_TARGET)));
+    assert_eq!(
+        c,
+        stock_or_fixed(1 + usize::from(has(cap::BRANCH_TARGET)), rust)
+    );
 }
 
-fn case_16_kernel_addresses_drop_a_user_sample() {
+fn kernel_addresses_drop_a_user_sample() {
     let (mut access, mut branch) = (Unit::Op.at(USER_IP), Unit::Op.at(USER_IP));
     (access[reg::DATA3], access[reg::LINAD]) = (LOAD | ADDRESS_VALID, KERNEL_DATA);
     (branch[reg::DATA], branch[reg::BR_TARGET]) = (1 << 37, KERNEL_IP);
@@ -106,7 +109,7 @@ fn case_16_kernel_addresses_drop_a_user_sample() {
     });
 }
 
-fn case_17_physical_addresses_need_privilege() {
+fn physical_addresses_need_privilege() {
     under_both(|rig| {
         for (unit, valid_word, valid_bit, address_word) in
             [(Unit::Fetch, 0, 52, 2), (Unit::Op, 4, 18, 6)]

@@ -110,7 +110,12 @@ impl Trial<'_> {
             Race::Foreign(_) => swallowed += 1 - unclaimed,
             _ => assert_eq!(unclaimed, 0, "unclaimed, {context}"),
         }
-        assert!(swallowed <= u64::from(blind_stop && made == 0), "{context}");
+        // Such a stop has no sample after its first four points. A later one is the next start's.
+        let stop_had_none = made == 0 || matches!(race, Race::Own(5..) | Race::Late(5.., _));
+        assert!(
+            swallowed <= u64::from(blind_stop && stop_had_none),
+            "{context}"
+        );
         assert!(!rig.foreign_nmi_is_claimed(), "{context}");
 
         let running = self.operation != Operation::Disable;

@@ -21,12 +21,12 @@ const REG_IP: u64 = 1 << 8;
 
 pub fn tests() -> Vec<Test> {
     tests_where![
-        case_02_third_weight_is_zero,
-        case_03_raw_op_follows_the_capabilities,
-        case_11_invalid_address_falls_back_to_the_frame if has(cap::RIP_CHECK),
-        case_12_raw_fetch_follows_the_capabilities,
-        case_18_registers_and_stack_are_the_frames,
-        case_18_no_kernel_registers_for_a_user_event,
+        third_weight_is_zero,
+        raw_op_follows_the_capabilities,
+        invalid_address_falls_back_to_the_frame if has(cap::RIP_CHECK),
+        raw_fetch_follows_the_capabilities,
+        registers_and_stack_are_the_frames,
+        no_kernel_registers_for_a_user_event,
     ]
 }
 
@@ -44,7 +44,7 @@ fn numbered() -> Registers {
     std::array::from_fn(|index| index as u64 * 0x1000_0000)
 }
 
-fn case_02_third_weight_is_zero() {
+fn third_weight_is_zero() {
     let [c, rust] = under_both(|rig| {
         let mut registers = Unit::Op.at(USER_IP);
         (registers[reg::DATA], registers[reg::DATA3]) = (77 << 16, 0x64_0000_0081);
@@ -55,10 +55,10 @@ fn case_02_third_weight_is_zero() {
     });
 
     assert_eq!(rust, 77 << 32 | 100);
-    assert_eq!(c, 0xa5a5 << 48 | rust);
+    assert_eq!(c, system::stock_or_fixed(0xa5a5 << 48 | rust, rust));
 }
 
-fn case_03_raw_op_follows_the_capabilities() {
+fn raw_op_follows_the_capabilities() {
     let size = match status().caps {
         0x1f => 60,
         0x7ff | 0x9ffff => 76,
@@ -75,11 +75,11 @@ fn case_03_raw_op_follows_the_capabilities() {
     assert_eq!((rust.ip, rust.period), (numbered()[reg::RIP], 0x1000));
 
     // C's ninth register lands past its array, where something else is then stored.
-    assert_eq!(c.raw == rust.raw, size < 76);
+    assert_eq!(c.raw == rust.raw, size < 76 || system::c_is_fixed());
     assert_eq!(c.raw[..size.min(68)], rust.raw[..size.min(68)]);
 }
 
-fn case_11_invalid_address_falls_back_to_the_frame() {
+fn invalid_address_falls_back_to_the_frame() {
     under_both(|rig| {
         let mut registers = Unit::Op.at(USER_IP);
         registers[reg::DATA] = 1 << 38;
@@ -91,7 +91,7 @@ fn case_11_invalid_address_falls_back_to_the_frame() {
     });
 }
 
-fn case_12_raw_fetch_follows_the_capabilities() {
+fn raw_fetch_follows_the_capabilities() {
     let size = match status().caps {
         0x1f | 0xff => 28,
         _ => 36,
@@ -127,7 +127,7 @@ fn unwinding_attr() -> Attr {
 }
 
 /// Another CPU raises the NMI, so that it lands in user mode.
-fn case_18_registers_and_stack_are_the_frames() {
+fn registers_and_stack_are_the_frames() {
     const CONTEXT_USER: u64 = -512i64 as u64;
 
     under_both(|rig| {
@@ -164,7 +164,7 @@ fn case_18_registers_and_stack_are_the_frames() {
     });
 }
 
-fn case_18_no_kernel_registers_for_a_user_event() {
+fn no_kernel_registers_for_a_user_event() {
     under_both(|rig| {
         let mut attr = unwinding_attr().with_flags(flag::EXCLUDE_KERNEL);
         attr.config2 = 1;

@@ -17,11 +17,11 @@ use crate::{
 
 pub fn tests() -> Vec<Test> {
     tests_where![
-        case_01_nmi_after_enable_is_cleared if !has(cap::DISABLE),
-        case_09_stale_valid_bit_makes_no_sample,
-        case_10_zero_fetch_address if status().family_and_model == 0x1901,
-        case_10_load_latency_threshold if has(cap::LDLAT),
-        case_10_fetch_latency_threshold if has(cap::FETCHLAT),
+        an_nmi_in_stop_leaves_the_hardware_off if !has(cap::DISABLE),
+        stale_valid_bit_makes_no_sample,
+        a_fetch_at_address_zero_is_dropped if status().family_and_model == 0x1901,
+        fast_loads_are_dropped if has(cap::LDLAT),
+        fast_fetches_are_dropped if has(cap::FETCHLAT),
         lost_nmi_is_made_up_for_at_stop,
         one_event_of_a_kind_to_a_group_and_a_cpu,
         slow_samples_lower_the_highest_rate,
@@ -46,7 +46,7 @@ pub fn assert_dropped_and_accounted(rig: &Rig, unit: Unit, attr: Attr, registers
     assert_eq!(status().unclaimed, unclaimed);
 }
 
-fn case_01_nmi_after_enable_is_cleared() {
+fn an_nmi_in_stop_leaves_the_hardware_off() {
     let (unit, family_10h) = (Unit::Fetch, status().family_and_model >> 8 == 0x10);
     let outcome = |driver| {
         let rig = Rig::manual(driver);
@@ -65,14 +65,19 @@ fn case_01_nmi_after_enable_is_cleared() {
         (event.samples().len(), event.count(), left_on, swallowed)
     };
 
-    assert_eq!(outcome(Driver::Rust), (1, 0x1000, false, false));
-    // There, C would go on to trip erratum 420.
-    if !family_10h {
-        assert_eq!(outcome(Driver::C), (1, 0x2000, true, true));
+    let right = (1, 0x1000, false, false);
+
+    assert_eq!(outcome(Driver::Rust), right);
+    // There, stock C would go on to trip erratum 420.
+    if !family_10h || system::c_is_fixed() {
+        assert_eq!(
+            outcome(Driver::C),
+            system::stock_or_fixed((1, 0x2000, true, true), right)
+        );
     }
 }
 
-fn case_09_stale_valid_bit_makes_no_sample() {
+fn stale_valid_bit_makes_no_sample() {
     under_both(|rig| {
         let fetch = rig.open(&Unit::Fetch.attr(0x1000, field::IP));
 
@@ -92,7 +97,7 @@ fn case_09_stale_valid_bit_makes_no_sample() {
     });
 }
 
-fn case_10_zero_fetch_address() {
+fn a_fetch_at_address_zero_is_dropped() {
     under_both(|rig| {
         let attr = Unit::Fetch.attr(0x1000, field::IP);
 
@@ -119,18 +124,18 @@ fn check_threshold(unit: Unit, slowest_dropped: u64, register: usize, bits: u64)
     });
 }
 
-fn case_10_load_latency_threshold() {
+fn fast_loads_are_dropped() {
     check_threshold(Unit::Op, 128, reg::DATA3, 0x81);
 }
 
-fn case_10_fetch_latency_threshold() {
+fn fast_fetches_are_dropped() {
     check_threshold(Unit::Fetch, 127, reg::CTL, 0);
 }
 
 /// Erratum 1285, or an NMI that is simply later than `stop`.
 fn lost_nmi_is_made_up_for_at_stop() {
     under_both(|rig| {
-        let event = rig.open(&Unit::Op.attr(0x1000, field::IP | field::CALLCHAIN));
+        let event = rig.open(&Unit::Op.attr(0x1000, field::IP));
 
         rig.request(Unit::Op, action::SAMPLE_SILENTLY, 0, 0);
         event.disable();
@@ -147,7 +152,7 @@ fn lost_nmi_is_made_up_for_at_stop() {
 fn one_event_of_a_kind_to_a_group_and_a_cpu() {
     under_both(|rig| {
         let attr = Unit::Op.attr(0x1000, field::IP);
-        let clock = Event::open(&Attr::new("software", 0, 0), -1, 0, None).unwrap();
+        let clock = Event::open(&Attr::cpu_clock(), -1, 0, None).unwrap();
         let first = Event::open(&attr, -1, 0, Some(&clock)).unwrap();
         let first = first.mapped(4096).unwrap();
 

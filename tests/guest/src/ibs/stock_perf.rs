@@ -21,13 +21,17 @@ pub fn tests() -> Vec<Test> {
         mem_and_c2c_as_an_ordinary_user,
         perf_test_swfilt,
         perf_test_via_core_pmu,
-        case_19_precise_cycles_go_to_ibs_op,
-        case_20_sampling_resumes_after_hotplug,
+        precise_cycles_go_to_ibs_op,
+        sampling_resumes_after_hotplug,
     ]
 }
 
 pub fn recordings() -> Vec<Test> {
     tests![raw_recordings_with_their_dumps]
+}
+
+pub fn faulty_recording() -> Vec<Test> {
+    tests![perf_records_the_faulty_program]
 }
 
 /// Runs `command` and checks that the Rust driver took samples meanwhile.
@@ -83,9 +87,9 @@ fn top() {
     // It stops at the first key, so it gets one only once it has shown the workload.
     let top = |options| {
         format!(
-            "workload 90000 & rm -f top; \
-             (until grep -qs pointer_chase top; do sleep 0.2; done; echo q) | \
-             timeout 60 perf top --stdio -d 1 {options} >top; kill $!; cat top; rm top"
+            "workload 900000 & rm -f top; \
+             (for _ in $(seq 240); do grep -qs pointer_chase top && break; sleep 1; done; echo q) | \
+             timeout 280 perf top --stdio -d 1 {options} >top; kill $!; cat top; rm top"
         )
     };
 
@@ -141,7 +145,7 @@ fn perf_test_via_core_pmu() {
     }
 }
 
-fn case_19_precise_cycles_go_to_ibs_op() {
+fn precise_cycles_go_to_ibs_op() {
     for driver in [Driver::C, Driver::Rust, Driver::C] {
         let (rig, before) = (Rig::free(driver), status());
         let commands =
@@ -157,7 +161,7 @@ fn case_19_precise_cycles_go_to_ibs_op() {
     }
 }
 
-fn case_20_sampling_resumes_after_hotplug() {
+fn sampling_resumes_after_hotplug() {
     let rig = Rig::free(Driver::Rust);
     let attr = Unit::Op.attr(200_000, field::CPU);
     let samples_cpu_1 = |event: &Event| {
@@ -198,4 +202,11 @@ fn raw_recordings_with_their_dumps() {
              perf report -D -i {pmu}.data >{pmu}.dump; grep -q '^{pmu}_ctl:' {pmu}.dump"
         ));
     }
+}
+
+/// The runner has pmu-report find its faults.
+fn perf_records_the_faulty_program() {
+    with_rust(
+        "perf record -e ibs_op/swfilt/u -c 300000 -R -d --sample-cpu -o /out/faulty.data faulty",
+    );
 }

@@ -44,9 +44,15 @@ pub mod flag {
     pub const EXCLUDE_HOST: u64 = 1 << 19;
     pub const EXCLUDE_GUEST: u64 = 1 << 20;
     pub const USE_CLOCKID: u64 = 1 << 25;
+    /// With `remove_on_exec`, which it needs.
+    pub const SIGTRAP: u64 = 3 << 36;
 }
 
-/// Version 5 of the structure. [`Event::open`](super::Event::open) sets `size` and `read_format`.
+/// A bit of [`Attr::read_format`].
+pub const FORMAT_GROUP: u64 = 1 << 3;
+
+/// Version 5 of the structure. [`Event::open`](super::Event::open) sets `size`, and asks for
+/// losses.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Attr {
@@ -81,6 +87,11 @@ impl Attr {
             sample_type,
             ..Self::default()
         }
+    }
+
+    /// A software event that counts time.
+    pub fn cpu_clock() -> Self {
+        Self::new("software", 0, 0)
     }
 
     pub fn with_flags(mut self, flags: u64) -> Self {

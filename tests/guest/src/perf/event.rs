@@ -7,7 +7,7 @@ use crate::system::errno;
 use std::{
     fs::File,
     io::Read,
-    os::fd::{AsRawFd, FromRawFd},
+    os::fd::{AsRawFd, FromRawFd, OwnedFd},
     ptr,
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -33,7 +33,7 @@ impl Event {
     pub fn open(attr: &Attr, pid: i32, cpu: i32, leader: Option<&Event>) -> Result<Self, i32> {
         let mut attr = Attr {
             size: size_of::<Attr>() as u32,
-            read_format: FORMAT_LOST,
+            read_format: attr.read_format | FORMAT_LOST,
             ..*attr
         };
         let leader = leader.map_or(-1, |leader| leader.file.as_raw_fd());
@@ -95,12 +95,36 @@ impl Event {
         self.ioctl(request, &raw const period as usize)
     }
 
+    /// Attaches a BPF program that lets every sample through.
+    pub fn attach_program(&self) -> Result<(), i32> {
+        const LOAD_PROGRAM: i32 = 5;
+        const PERF_EVENT_PROGRAM: u64 = 7;
+        // r0 = 1; exit
+        let code: [u64; 2] = [0x1_0000_00b7, 0x95];
+        let (instructions, licence) = (code.as_ptr() as u64, c"GPL".as_ptr() as u64);
+        let request = [PERF_EVENT_PROGRAM | 2 << 32, instructions, licence];
+
+        // SAFETY: The request is the start of `union bpf_attr`, and the new descriptor is ours.
+        let program = unsafe {
+            let fd = libc::syscall(libc::SYS_bpf, LOAD_PROGRAM, &request, size_of_val(&request));
+            OwnedFd::from_raw_fd(errno(fd)? as i32)
+        };
+        let set_program = libc::_IOW::<u32>(b'$'.into(), 8);
+
+        self.ioctl(set_program, program.as_raw_fd() as usize)
+    }
+
     /// Returns the count, and the number of samples that did not fit the ring buffer.
     pub fn count_and_lost(&self) -> (u64, u64) {
+        self.try_read().unwrap()
+    }
+
+    /// A pinned event that could not be added gives nothing.
+    pub fn try_read(&self) -> Option<(u64, u64)> {
         let mut words = [[0; 8]; 2];
 
-        (&self.file).read_exact(words.as_flattened_mut()).unwrap();
-        words.map(u64::from_ne_bytes).into()
+        (&self.file).read_exact(words.as_flattened_mut()).ok()?;
+        Some(words.map(u64::from_ne_bytes).into())
     }
 
     pub fn count(&self) -> u64 {
@@ -109,6 +133,15 @@ impl Event {
 
     /// Takes all records out of the ring buffer.
     pub fn records(&self) -> Vec<Record> {
+        Record::parse_all(&self.take_bytes(), &self.attr)
+    }
+
+    /// Empties the ring buffer. Returns the number of samples, and of those that the driver lost.
+    pub fn tally(&self) -> (u64, u64) {
+        Record::tally(&self.take_bytes())
+    }
+
+    fn take_bytes(&self) -> Vec<u8> {
         let (base, size) = self.ring.expect("the event has no ring buffer");
         // SAFETY: Both are aligned words of the mapping, which lives as long as `self`.
         let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
@@ -125,7 +158,7 @@ impl Event {
         let bytes = parts.concat();
 
         tail.store(end, Ordering::Release);
-        Record::parse_all(&bytes, &self.attr)
+        bytes
     }
 
     /// Takes all records out of the ring buffer, and returns the samples among them.

@@ -2,7 +2,10 @@
 
 //! The records in a ring buffer.
 
-use super::{field, Attr};
+use super::{field, Attr, FORMAT_GROUP};
+
+const SAMPLE: u32 = 9;
+const LOST_SAMPLES: u32 = 13;
 
 /// Values of [`Sample::mode`].
 pub mod mode {
@@ -34,6 +37,7 @@ pub struct Sample {
     pub time: u64,
     pub addr: u64,
     pub id: u64,
+    pub stream_id: u64,
     pub cpu: u32,
     pub period: u64,
     pub count: u64,
@@ -122,13 +126,18 @@ impl Sample {
 
         for field in order.filter(|field| attr.sample_type & field != 0) {
             match field {
-                IDENTIFIER | ID | STREAM_ID => sample.id = body.u64(),
+                IDENTIFIER | ID => sample.id = body.u64(),
+                STREAM_ID => sample.stream_id = body.u64(),
                 IP => sample.ip = body.u64(),
                 TID => (sample.pid, sample.tid) = (body.u32(), body.u32()),
                 TIME => sample.time = body.u64(),
                 ADDR => sample.addr = body.u64(),
                 CPU => (sample.cpu, _) = (body.u32(), body.u32()),
                 PERIOD => sample.period = body.u64(),
+                READ if attr.read_format & FORMAT_GROUP != 0 => {
+                    let members = body.u64();
+                    sample.count = body.words(2 * members)[0];
+                }
                 READ => (sample.count, _) = (body.u64(), body.u64()),
                 CALLCHAIN => {
                     let depth = body.u64();
@@ -155,23 +164,36 @@ impl Sample {
 }
 
 impl Record {
-    pub fn parse_all(bytes: &[u8], attr: &Attr) -> Vec<Self> {
+    /// Returns the type, the `misc` field and the body of each record.
+    fn split(bytes: &[u8]) -> impl Iterator<Item = (u32, u16, Reader<'_>)> {
         let mut reader = Reader(bytes);
-        let mut records = Vec::new();
 
-        while !reader.0.is_empty() {
-            let (kind, misc_and_size) = (reader.u32(), reader.u32());
-            let mut body = Reader(reader.bytes((misc_and_size >> 16) as usize - 8));
+        std::iter::from_fn(move || {
+            let (kind, misc_and_size) =
+                (!reader.0.is_empty()).then(|| (reader.u32(), reader.u32()))?;
+            let body = Reader(reader.bytes((misc_and_size >> 16) as usize - 8));
 
-            records.push(match kind {
-                2 => Self::Lost(body.words(2)[1]),
-                5 => Self::Throttle,
-                6 => Self::Unthrottle,
-                9 => Self::Sample(Sample::parse(misc_and_size as u16, body, attr).into()),
-                13 => Self::LostSamples(body.u64()),
-                _ => Self::Other(kind),
-            });
-        }
-        records
+            Some((kind, misc_and_size as u16, body))
+        })
+    }
+
+    pub fn parse_all(bytes: &[u8], attr: &Attr) -> Vec<Self> {
+        Vec::from_iter(Self::split(bytes).map(|(kind, misc, mut body)| match kind {
+            2 => Self::Lost(body.words(2)[1]),
+            5 => Self::Throttle,
+            6 => Self::Unthrottle,
+            SAMPLE => Self::Sample(Sample::parse(misc, body, attr).into()),
+            LOST_SAMPLES => Self::LostSamples(body.u64()),
+            _ => Self::Other(kind),
+        }))
+    }
+
+    /// Returns the number of samples, and of those that the driver lost, without parsing them.
+    pub fn tally(bytes: &[u8]) -> (u64, u64) {
+        Self::split(bytes).fold((0, 0), |(samples, lost), (kind, _, mut body)| match kind {
+            SAMPLE => (samples + 1, lost),
+            LOST_SAMPLES => (samples, lost + body.u64()),
+            _ => (samples, lost),
+        })
     }
 }

@@ -4,7 +4,7 @@
 
 use super::{
     clock, expectations, generation, hazards,
-    imc::{self, ENGINE},
+    imc::{self, THREAD},
     model::{Entry, Variable, SLOTS},
 };
 use crate::{
@@ -54,9 +54,9 @@ fn drain(records: usize) {
     let mut random = fastrand::Rng::with_seed(1);
 
     attr.sample_type |= field::PERIOD;
-    ENGINE.set(Variable::Burst, 0);
+    THREAD.set(Variable::Burst, 0);
     let event = imc::on_cpu(&attr);
-    ENGINE.write((0..records).map(|_| Entry {
+    THREAD.write((0..records).map(|_| Entry {
         ip: random.u64(..),
         val: random.u64(..),
         ..Entry::default()

@@ -4,13 +4,13 @@
 
 use super::{
     hazards,
-    imc::{self, ENGINE},
+    imc::{self, THREAD},
     model::Variable,
 };
 use crate::{
     ktap::Test,
     perf::{field, Event},
-    selfcheck::skips_built_in_drivers,
+    selfcheck::the_self_check_needs_modules,
     system, tests,
 };
 
@@ -20,16 +20,20 @@ pub fn suite() -> Vec<Test> {
     tests![
         trace_imc_is_served_from_boot,
         samples_have_hazards_from_boot,
-        skips_built_in_drivers,
+        the_self_check_needs_modules,
     ]
 }
 
 /// C delivers nothing while an event runs.
 fn trace_imc_is_served_from_boot() {
-    ENGINE.set(Variable::Burst, 0);
+    assert_eq!(
+        system::serving_module("trace_imc").as_deref(),
+        Some(imc::MODULE)
+    );
+    THREAD.set(Variable::Burst, 0);
     let event = imc::on_cpu(&imc::attr());
 
-    ENGINE.write_ips([1, 2]);
+    THREAD.write_ips([1, 2]);
     event.count();
     assert_eq!(imc::ips(&event.samples()), [1, 2]);
 }

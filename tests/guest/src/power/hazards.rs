@@ -28,18 +28,18 @@ const NO_RAW_DATA: [u8; 4] = [0; 4];
 pub fn suite() -> Vec<Test> {
     tests![
         perf_record_stores_the_hazards_of_each_sample,
-        case_31_a_load_misses_only_with_its_bit,
-        case_32_only_power8_reports_collisions,
-        case_33_only_power10_has_type_7,
-        case_34_an_unmarked_event_gets_nothing,
-        case_34_an_invalid_sier_decodes_to_nothing,
+        a_load_misses_only_with_its_bit,
+        only_power8_reports_collisions,
+        only_power10_has_type_7,
+        an_unmarked_event_gets_nothing,
+        an_invalid_sier_decodes_to_nothing,
         loading_and_unloading_while_sampling,
         trace_imc_is_refused_on_power8,
     ]
 }
 
 pub fn no_pmu_suite() -> Vec<Test> {
-    tests![case_34_the_module_needs_a_core_pmu]
+    tests![the_module_needs_a_core_pmu]
 }
 
 /// A core event that samples about once a millisecond.
@@ -137,24 +137,26 @@ fn perf_record_stores_the_hazards_of_each_sample() {
     assert!(pmu_interrupts() - interrupts >= samples);
 }
 
-/// On POWER9, 0x408000 is a load with no hazard and 0x408080 one with a D-ERAT miss.
-fn case_31_a_load_misses_only_with_its_bit() {
-    check(0x408000, field::IP, [0x104100, 0x100000, 0x100000]);
+/// 0x408000 is a load with no hazard. 0x408080 has an ERAT miss on POWER8, and a D-ERAT miss on
+/// POWER9.
+fn a_load_misses_only_with_its_bit() {
+    check(0x408000, field::IP, [0x100000, 0x100000, 0x100000]);
     check(0x408080, field::IP, [0x104100, 0x104500, 0x100000]);
 }
 
-/// 0x40428000 is fixed point, with an ISU collision on POWER8 and no hazard on POWER9.
-fn case_32_only_power8_reports_collisions() {
+/// A fixed-point instruction and a load, with an ISU collision on POWER8 and no hazard on POWER9.
+fn only_power8_reports_collisions() {
     check(0x40428000, field::IP, [0x503200, 0x500000, 0x500000]);
+    check(0x40408000, field::IP, [0x103200, 0x100000, 0x100000]);
 }
 
 /// 0x438000 has no type on POWER9, and is a larx or stcx on POWER10.
-fn case_33_only_power10_has_type_7() {
+fn only_power10_has_type_7() {
     check(0x438000, field::IP, [0, 0, 0x700000]);
 }
 
 /// An unmarked event gets no hazard data, even when a marked one beside it makes the SIER valid.
-fn case_34_an_unmarked_event_gets_nothing() {
+fn an_unmarked_event_gets_nothing() {
     const SIER: u64 = 0x408080;
     let _module = Module::load(MODULE);
 
@@ -168,12 +170,12 @@ fn case_34_an_unmarked_event_gets_nothing() {
 
 /// With the valid bit clear, every field is "not available". The core PMU delivers such a sample
 /// only if it has no address.
-fn case_34_an_invalid_sier_decodes_to_nothing() {
+fn an_invalid_sier_decodes_to_nothing() {
     check(!(1 << 22), field::TID, [0; 3]);
 }
 
 /// Without a core PMU, loading fails and nothing else happens.
-fn case_34_the_module_needs_a_core_pmu() {
+fn the_module_needs_a_core_pmu() {
     assert!(!Path::new(system::PMUS).join("cpu").exists());
     assert_eq!(Module::try_load(MODULE).err(), Some(libc::ENODEV));
 }

@@ -2,7 +2,7 @@
 
 //! What the trace-IMC suites share.
 
-use super::model::{Engine, Variable};
+use super::model::{Thread, Variable};
 use crate::{
     perf::{field, flag, Attr, Event, Record, Sample},
     system::{self, Module},
@@ -10,8 +10,8 @@ use crate::{
 
 pub const MODULE: &str = "trace_imc_rust";
 
-/// The engine of the CPU that the tests run on.
-pub const ENGINE: Engine = Engine(0);
+/// The hardware thread that the tests run on.
+pub const THREAD: Thread = Thread(0);
 
 /// What the Rust driver cannot record.
 pub const UNFILLED: [u64; 11] = [
@@ -38,18 +38,31 @@ impl Driver {
     /// Runs `f` on CPU 0 with this driver serving, and with engines that write only on request.
     pub fn serving<R>(self, f: impl FnOnce() -> R) -> R {
         system::pin(0);
-        for engine in [Engine(0), Engine(1)] {
-            engine.set(Variable::Burst, 0);
-            engine.set(Variable::Rewinds, 1);
-            engine.set(Variable::StartFails, 0);
-            engine.set(Variable::StopFails, 0);
+        for thread in threads() {
+            thread.set(Variable::Burst, 0);
+            thread.set(Variable::Rewinds, 1);
+            thread.set(Variable::StartFails, 0);
+            thread.set(Variable::StopFails, 0);
         }
 
         let _module = (self == Self::Rust).then(|| Module::load(MODULE));
-        let loaded = system::read("/proc/modules").contains(MODULE);
-        assert_eq!(loaded, self == Self::Rust);
+        assert_eq!(
+            system::serving_module("trace_imc").is_some(),
+            self == Self::Rust
+        );
         f()
     }
+}
+
+pub fn threads() -> impl Iterator<Item = Thread> + Clone {
+    let present = system::read("/sys/devices/system/cpu/present");
+
+    (0..=present.rsplit('-').next().unwrap().parse().unwrap()).map(Thread)
+}
+
+/// What LDBAR holds while `thread` is set to trace, by the kernel's `imc.rst`.
+pub fn tracing_ldbar(thread: Thread) -> u64 {
+    1 << 62 | thread.get(Variable::Buffer)
 }
 
 /// Returns how many events the Rust driver has.
@@ -92,4 +105,16 @@ pub fn ips_and_loss(event: &Event) -> (Vec<u64>, u64) {
         }
     }
     (ips, loss)
+}
+
+pub fn sample_is_whole_without_sample_id_all() -> bool {
+    let fields = field::IP | field::TID | field::TIME | field::CPU | field::PERIOD;
+    let event = Event::on_thread(&Attr::new("trace_imc", 77, fields), 0);
+    let pid = std::process::id();
+
+    THREAD.write_ips([5]);
+    (finish(&event)
+        .iter()
+        .map(|s| (s.ip, s.pid, s.tid, s.cpu, s.period)))
+    .eq([(5, pid, pid, 0, 77)])
 }

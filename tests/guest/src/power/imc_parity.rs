@@ -5,8 +5,8 @@
 
 use super::{
     clock, expectations, generation,
-    imc::{attr, finish, ips, ips_and_loss, on_cpu, Driver, ENGINE, UNFILLED},
-    model::{Engine, Entry, Variable, SLOTS},
+    imc::{self, attr, finish, ips, ips_and_loss, on_cpu, tracing_ldbar, Driver, THREAD, UNFILLED},
+    model::{clear_log, take_log, Entry, Thread, Variable, SLOTS},
 };
 use crate::{
     ktap::{self, Test},
@@ -18,30 +18,42 @@ use std::{fmt::Debug, panic, thread, time::Duration};
 
 pub fn suite() -> Vec<Test> {
     tests![
-        sysfs_is_the_same,
         the_same_events_are_refused,
         well_formed_buffers_give_the_same_samples,
-        case_21_a_replayed_table_has_its_modes,
-        case_22_a_wrapped_buffer,
-        case_23_c_mixes_two_records,
-        case_24_fields_that_cannot_be_filled,
-        case_25_sample_times,
-        case_26_other_modes_exclude_tracing,
-        case_26_exclusion_after_a_cpu_went_offline,
-        case_27_inheritance_by_an_unprivileged_process,
-        case_28_firmware_fails_to_start,
-        case_28_firmware_fails_to_stop,
-        case_29_two_events_on_one_cpu,
+        a_replayed_table_has_its_modes,
+        a_wrapped_buffer_reads_in_order,
+        c_mixes_two_records,
+        fields_that_cannot_be_filled_are_refused,
+        samples_have_the_time_of_their_record,
+        other_modes_exclude_tracing,
+        modes_stay_apart_after_a_cpu_went_offline,
+        an_unprivileged_process_can_inherit,
+        a_failed_start_leaves_the_counts_balanced,
+        a_failed_stop_loses_no_record,
+        two_events_on_one_cpu_get_the_same_records,
         a_torn_record_in_the_middle,
         hardware_that_does_not_rewind,
-        a_cpu_that_goes_offline_is_not_rewound,
+        a_cpu_that_goes_offline_is_read_before_it_rewinds,
+        the_last_record_before_the_engine_stops_is_delivered,
         samples_arrive_while_an_event_runs,
         a_cpu_wide_event_names_the_task_that_ran,
     ]
 }
 
-pub fn crash_suite() -> Vec<Test> {
-    tests![case_24_c_crashes_or_corrupts_a_call_chain]
+pub fn call_chain_crash_suite() -> Vec<Test> {
+    tests![c_crashes_or_corrupts_a_call_chain]
+}
+
+pub fn sample_id_crash_suite() -> Vec<Test> {
+    tests![c_needs_sample_id_all_unless_it_is_fixed]
+}
+
+pub fn fixed_c_suite() -> Vec<Test> {
+    tests![
+        fields_that_cannot_be_filled_are_refused,
+        c_needs_sample_id_all_unless_it_is_fixed,
+        well_formed_buffers_give_the_same_samples,
+    ]
 }
 
 #[track_caller]
@@ -61,14 +73,6 @@ fn open_stopped(attr: Attr, pid: i32) -> Result<Event, i32> {
 
 fn refusal(attr: Attr) -> Option<i32> {
     open_stopped(attr, 0).err()
-}
-
-fn sysfs_is_the_same() {
-    let original = system::sysfs_snapshot("trace_imc");
-
-    assert!((original.values()).any(|(_, text)| text == "event=0x10200000\n"));
-    agree(original.clone(), || system::sysfs_snapshot("trace_imc"));
-    assert_eq!(system::sysfs_snapshot("trace_imc"), original);
 }
 
 fn the_same_events_are_refused() {
@@ -109,13 +113,14 @@ fn well_formed_buffers_give_the_same_samples() {
                 ..Entry::default()
             }));
 
-            ENGINE.write(entries.iter().copied());
+            THREAD.write(entries.iter().copied());
             let samples = finish(&event);
             assert!((ips(&samples).into_iter()).eq(entries.iter().map(|entry| entry.ip)));
 
             // Each event has an identifier of its own, and times are meant to differ.
             all.extend(samples.into_iter().map(|sample| Sample {
                 id: sample.id.min(1),
+                stream_id: sample.stream_id.min(1),
                 time: sample.time.min(1),
                 ..sample
             }));
@@ -129,16 +134,16 @@ fn well_formed_buffers_give_the_same_samples() {
 
 /// On POWER10, `val` starting 00, 40, 80 and c0 gives guest kernel, guest user, kernel and user.
 /// On POWER9 the address decides. The runner has loaded the table.
-fn case_21_a_replayed_table_has_its_modes() {
+fn a_replayed_table_has_its_modes() {
     let mut rows = expectations(include_str!("../../../samples/imc.tsv"));
 
     rows.sort();
     agree(rows.clone(), || {
         let event = on_cpu(&attr());
-        let enough = ENGINE.get(Variable::Made) + rows.len() as u64;
+        let enough = THREAD.get(Variable::Made) + rows.len() as u64;
 
-        ENGINE.set(Variable::Burst, 1);
-        assert!(system::wait_until(|| ENGINE.get(Variable::Made) >= enough));
+        THREAD.set(Variable::Burst, 1);
+        assert!(system::wait_until(|| THREAD.get(Variable::Made) >= enough));
 
         let mut found = Vec::from_iter(finish(&event).iter().map(|s| (s.ip, s.mode().into())));
         found.sort();
@@ -149,7 +154,7 @@ fn case_21_a_replayed_table_has_its_modes() {
 
 /// Two records more than a buffer holds: all that remain come in order, and two are reported lost.
 /// C gives the few that precede the oldest in memory.
-fn case_22_a_wrapped_buffer() {
+fn a_wrapped_buffer_reads_in_order() {
     let last = SLOTS as u64 + 2;
     let c = (Vec::from_iter(last - 2..=last), 0);
     let rust = (Vec::from_iter([0].into_iter().chain(3..=last)), 2);
@@ -157,9 +162,9 @@ fn case_22_a_wrapped_buffer() {
     differ(c, rust, || {
         let event = on_cpu(&attr());
 
-        ENGINE.write_ips([0]);
+        THREAD.write_ips([0]);
         event.count();
-        ENGINE.write_ips(1..=last);
+        THREAD.write_ips(1..=last);
         event.disable();
         ips_and_loss(&event)
     });
@@ -167,7 +172,7 @@ fn case_22_a_wrapped_buffer() {
 
 /// A record is rewritten before C's sixth load, that of `val`: the sample has the old address and
 /// the new mode. The Rust driver's loads cannot be watched; KUnit and `imc-driver` race with them.
-fn case_23_c_mixes_two_records() {
+fn c_mixes_two_records() {
     if generation() < 10 {
         ktap::skip("only POWER10 looks at val");
     }
@@ -175,17 +180,17 @@ fn case_23_c_mixes_two_records() {
     let samples = Driver::C.serving(|| {
         let event = on_cpu(&attr());
 
-        ENGINE.write_ips([0x1000]);
-        ENGINE.set(Variable::RewriteAtLoad, 6);
+        THREAD.write_ips([0x1000]);
+        THREAD.set(Variable::RewriteAtLoad, 6);
         finish(&event)
     });
     assert_eq!((samples[0].ip, samples[0].mode()), (0x1000, mode::USER));
 }
 
 /// `-g`, `-d`, `-R` and the like are refused at open. C accepts them.
-fn case_24_fields_that_cannot_be_filled() {
+fn fields_that_cannot_be_filled_are_refused() {
     differ(
-        UNFILLED.map(|_| None),
+        UNFILLED.map(|_| system::stock_or_fixed(None, Some(EINVAL))),
         UNFILLED.map(|_| Some(EINVAL)),
         || UNFILLED.map(|field| refusal(Attr::new("trace_imc", 1000, field))),
     );
@@ -193,20 +198,29 @@ fn case_24_fields_that_cannot_be_filled() {
 
 /// With `-g`, C follows a pointer that it never set. If that does not end the boot, the sample has
 /// no room for its chain.
-fn case_24_c_crashes_or_corrupts_a_call_chain() {
+fn c_crashes_or_corrupts_a_call_chain() {
     Driver::C.serving(|| {
         let attr = Attr::new("trace_imc", 1000, field::IP | field::CALLCHAIN);
         let event = on_cpu(&attr.with_flags(flag::SAMPLE_ID_ALL));
 
-        ENGINE.write_ips([0x1000]);
+        THREAD.write_ips([0x1000]);
         event.disable();
         assert!(panic::catch_unwind(|| event.records()).is_err());
     });
 }
 
+/// Stock C takes the list of fields from its stack. If that does not end the boot, the sample is
+/// broken.
+fn c_needs_sample_id_all_unless_it_is_fixed() {
+    let is_whole =
+        || panic::catch_unwind(imc::sample_is_whole_without_sample_id_all).unwrap_or(false);
+
+    assert_eq!(Driver::C.serving(is_whole), system::c_is_fixed());
+}
+
 /// Records taken 1 ms apart and drained later have times 1 ms apart, on the event's clock. C gives
 /// them the time of the drain.
-fn case_25_sample_times() {
+fn samples_have_the_time_of_their_record() {
     const MILLISECOND: u64 = 1_000_000;
 
     // Returns the sample times, and the times before the write and before and after the stop.
@@ -215,7 +229,7 @@ fn case_25_sample_times() {
 
         thread::sleep(Duration::from_millis(20));
         let writing = clock(clockid);
-        ENGINE.write((1..=10).rev().map(|age| Entry {
+        THREAD.write((1..=10).rev().map(|age| Entry {
             age,
             ..Entry::default()
         }));
@@ -248,13 +262,13 @@ fn open_mode(pmu: &str) -> Result<Event, i32> {
 
 /// With `thread_imc` or `core_imc` open, `trace_imc` gets `EBUSY` and LDBAR is not written. It
 /// works once they are closed, and then keeps `thread_imc` out.
-fn case_26_other_modes_exclude_tracing() {
+fn other_modes_exclude_tracing() {
     for other in ["thread_imc", "core_imc"] {
         agree((Some(EBUSY), 0, Some(EBUSY)), || {
             let other = open_mode(other).unwrap();
-            let before = ENGINE.get(Variable::LdbarWrites);
+            clear_log();
             let tracing = Event::open(&attr(), 0, 0, None).err();
-            let writes = ENGINE.get(Variable::LdbarWrites) - before;
+            let writes = take_log().len();
 
             drop(other);
             let _tracing = open_mode("trace_imc").unwrap();
@@ -265,7 +279,7 @@ fn case_26_other_modes_exclude_tracing() {
 
 /// Two events of one mode, a CPU goes offline, and one event is closed: the other mode still gets
 /// `EBUSY`. C has lost count by then and lets it in.
-fn case_26_exclusion_after_a_cpu_went_offline() {
+fn modes_stay_apart_after_a_cpu_went_offline() {
     for (first, second) in [("thread_imc", "trace_imc"), ("trace_imc", "thread_imc")] {
         differ(None, Some(EBUSY), || {
             let [_kept, closed] = [first; 2].map(|pmu| open_mode(pmu).unwrap());
@@ -280,7 +294,7 @@ fn case_26_exclusion_after_a_cpu_went_offline() {
 
 /// Root attaches with `inherit` to an unprivileged process, which can still make a thread but not
 /// open an event of its own. Under C the thread fails to start.
-fn case_27_inheritance_by_an_unprivileged_process() {
+fn an_unprivileged_process_can_inherit() {
     system::sysctl("kernel.perf_event_paranoid", -1);
 
     differ((Err(EACCES), Some(EACCES)), (Ok(()), Some(EACCES)), || {
@@ -296,47 +310,46 @@ fn case_27_inheritance_by_an_unprivileged_process() {
     });
 }
 
-/// Returns whether LDBAR is on, and whether a later event starts and stops the engine.
+/// Returns whether LDBAR is still set to trace, and whether a later event starts and stops the
+/// engine.
 fn aftermath() -> (bool, bool) {
-    let ldbar = ENGINE.get(Variable::Ldbar) != 0;
+    let ldbar = THREAD.get(Variable::Ldbar) == tracing_ldbar(THREAD);
 
-    ENGINE.set(Variable::StartFails, 0);
-    ENGINE.set(Variable::StopFails, 0);
+    THREAD.set(Variable::StartFails, 0);
+    THREAD.set(Variable::StopFails, 0);
     let event = on_cpu(&attr());
-    let started = ENGINE.get(Variable::Running) == 1;
+    let started = THREAD.get(Variable::Running) == 1;
 
-    ENGINE.write_ips([0]);
+    THREAD.write_ips([0]);
     drop(event);
-    (ldbar, started && ENGINE.get(Variable::Running) == 0)
+    (ldbar, started && THREAD.get(Variable::Running) == 0)
 }
 
-/// OPAL refuses to start: LDBAR ends up off and the counts balanced. C leaves LDBAR on.
-fn case_28_firmware_fails_to_start() {
-    differ((true, true), (false, true), || {
-        ENGINE.set(Variable::StartFails, 1);
+fn a_failed_start_leaves_the_counts_balanced() {
+    agree((true, true), || {
+        THREAD.set(Variable::StartFails, 1);
         drop(on_cpu(&attr()));
         aftermath()
     });
 }
 
-/// OPAL refuses to stop: the buffer is drained, LDBAR off and the counts balanced. C drops the
-/// records and leaves LDBAR on.
-fn case_28_firmware_fails_to_stop() {
-    differ((vec![], (true, true)), (vec![1, 2], (false, true)), || {
+/// C drops the records.
+fn a_failed_stop_loses_no_record() {
+    differ((vec![], (true, true)), (vec![1, 2], (true, true)), || {
         let event = on_cpu(&attr());
 
-        ENGINE.set(Variable::StopFails, 1);
-        ENGINE.write_ips([1, 2]);
+        THREAD.set(Variable::StopFails, 1);
+        THREAD.write_ips([1, 2]);
         (ips(&finish(&event)), aftermath())
     });
 }
 
 /// Two events on one CPU both get the records. C gives them to the first that stops.
-fn case_29_two_events_on_one_cpu() {
+fn two_events_on_one_cpu_get_the_same_records() {
     differ([vec![1, 2], vec![]], [vec![1, 2], vec![1, 2]], || {
         let events = [(); 2].map(|()| on_cpu(&attr()));
 
-        ENGINE.write_ips([1, 2]);
+        THREAD.write_ips([1, 2]);
         events.map(|event| ips(&finish(&event)))
     });
 }
@@ -345,7 +358,7 @@ fn a_torn_record_in_the_middle() {
     differ((vec![1], 0), (vec![1, 3], 1), || {
         let event = on_cpu(&attr());
 
-        ENGINE.write([1, 2, 3].map(|ip| Entry {
+        THREAD.write([1, 2, 3].map(|ip| Entry {
             ip,
             torn: ip == 2,
             ..Entry::default()
@@ -360,26 +373,39 @@ fn hardware_that_does_not_rewind() {
         [1, 2].map(|ip| {
             let event = on_cpu(&attr());
 
-            ENGINE.set(Variable::Rewinds, 0);
-            ENGINE.write_ips([ip]);
+            THREAD.set(Variable::Rewinds, 0);
+            THREAD.write_ips([ip]);
             ips(&finish(&event))
         })
     });
 }
 
-/// Thread IMC writes LDBAR as a CPU leaves. An engine that rewinds and carries on then overwrites
-/// unread records.
-fn a_cpu_that_goes_offline_is_not_rewound() {
-    differ((1, vec![1, 2]), (0, vec![1, 2]), || {
+/// Thread IMC writes LDBAR as a CPU leaves. One record comes just before that, and another
+/// after it, in the same slot.
+fn a_cpu_that_goes_offline_is_read_before_it_rewinds() {
+    differ(vec![2], vec![1, 2], || {
         let event = Event::open(&attr(), -1, 1, None).unwrap();
         let event = event.mapped(64 << 10).unwrap();
-        let before = Engine(1).get(Variable::LdbarRewrites);
 
-        Engine(1).write_ips([1, 2]);
+        Thread(1).set(Variable::Parting, 2);
+        Thread(1).set(Variable::WhileLeaving, 1);
         system::set_online(1, false).unwrap();
-        let rewrites = Engine(1).get(Variable::LdbarRewrites) - before;
+        Thread(1).set(Variable::Parting, 0);
         system::set_online(1, true).unwrap();
-        (rewrites, ips(&event.samples()))
+        ips(&event.samples())
+    });
+}
+
+/// The engine stops first, so that nothing comes after the last look.
+fn the_last_record_before_the_engine_stops_is_delivered() {
+    agree(vec![1, 2], || {
+        let event = on_cpu(&attr());
+
+        THREAD.write_ips([1]);
+        THREAD.set(Variable::Parting, 2);
+        let samples = finish(&event);
+        THREAD.set(Variable::Parting, 0);
+        ips(&samples)
     });
 }
 
@@ -387,7 +413,7 @@ fn samples_arrive_while_an_event_runs() {
     differ(vec![], vec![1], || {
         let event = on_cpu(&attr());
 
-        ENGINE.write_ips([1]);
+        THREAD.write_ips([1]);
         event.count();
         ips(&event.samples())
     });
@@ -398,7 +424,7 @@ fn a_cpu_wide_event_names_the_task_that_ran() {
     differ(true, false, || {
         let event = on_cpu(&attr());
 
-        thread::spawn(|| ENGINE.write_ips([1])).join().unwrap();
+        thread::spawn(|| THREAD.write_ips([1])).join().unwrap();
         let sample = &finish(&event)[0];
         sample.tid == sample.pid
     });

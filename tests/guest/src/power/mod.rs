@@ -6,8 +6,12 @@ mod bench;
 mod built_in;
 mod hazards;
 mod imc;
+mod imc_differential;
 mod imc_driver;
+mod imc_handover;
 mod imc_parity;
+mod imc_rate;
+mod ledger;
 mod model;
 mod stress;
 
@@ -21,11 +25,17 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         ),
         "imc-driver" => imc_driver::suite(),
         "imc-parity" => imc_parity::suite(),
-        "imc-c-crash" => imc_parity::crash_suite(),
+        "imc-differential" => imc_differential::suite(),
+        "imc-handover" => imc_handover::suite(),
+        "imc-rate" => imc_rate::suite(),
+        "imc-c-crash" => imc_parity::call_chain_crash_suite(),
+        "imc-c-crash-ids" => imc_parity::sample_id_crash_suite(),
+        "c-fixes" => imc_parity::fixed_c_suite(),
         "sier-hazards" => hazards::suite(),
         "sier-no-pmu" => hazards::no_pmu_suite(),
         "power-builtin" => built_in::suite(),
         "bench" => bench::suite(),
+        "stress-handover" => imc_handover::stress(),
         "stress" => stress::suite(),
         _ => return None,
     })

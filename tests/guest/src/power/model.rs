@@ -6,7 +6,7 @@
 #[allow(dead_code)] // The model uses more of it.
 mod abi;
 
-pub use abi::{Variable, SLOTS};
+pub use abi::{operation, Variable, SLOTS};
 
 use crate::system::errno;
 use std::{fs::File, os::fd::AsRawFd, sync::LazyLock};
@@ -21,23 +21,52 @@ pub struct Entry {
     /// In milliseconds.
     pub age: u64,
     pub torn: bool,
+    /// What a guest adds to the timebase.
+    pub offset: u64,
 }
 
-/// The engine of the CPU with this number.
-#[derive(Clone, Copy)]
-pub struct Engine(pub usize);
+/// A write to LDBAR or a firmware call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Operation {
+    pub cpu: u64,
+    /// One of [`operation`].
+    pub kind: u64,
+    pub value: u64,
+}
 
-impl Engine {
+/// Returns what the drivers have done on all CPUs since the last call.
+pub fn take_log() -> Vec<Operation> {
+    let mut log = [[0u64; 3]; abi::LOG_SIZE];
+    let logged = Thread(0).request(abi::TAKE_LOG, log.as_mut_ptr() as usize) as usize;
+    let log = log.get(..logged).expect("the log overflowed").iter();
+
+    Vec::from_iter(log.map(|&[cpu, kind, value]| Operation { cpu, kind, value }))
+}
+
+pub fn clear_log() {
+    let mut log = [[0u64; 3]; abi::LOG_SIZE];
+
+    Thread(0).request(abi::TAKE_LOG, log.as_mut_ptr() as usize);
+}
+
+/// The hardware thread that is the CPU with this number.
+#[derive(Clone, Copy)]
+pub struct Thread(pub usize);
+
+impl Thread {
     fn request(self, command: u32, argument: usize) -> u64 {
         let request = libc::Ioctl::from(command << 8 | self.0 as u32);
 
-        // SAFETY: The callers pass what each command takes, and the model only reads it.
+        // SAFETY: The callers pass what each command takes.
         errno(unsafe { libc::syscall(libc::SYS_ioctl, DEVICE.as_raw_fd(), request, argument) })
             .unwrap() as u64
     }
 
     pub fn get(self, variable: Variable) -> u64 {
-        self.request(abi::GET, variable as usize)
+        let mut word = variable as u64;
+
+        self.request(abi::GET, &raw mut word as usize);
+        word
     }
 
     pub fn set(self, variable: Variable, value: u64) {
@@ -48,9 +77,16 @@ impl Engine {
         const TICKS_PER_MILLISECOND: u64 = 512_000;
         let mut words = vec![0];
 
-        for Entry { ip, val, age, torn } in entries {
+        for Entry {
+            ip,
+            val,
+            age,
+            torn,
+            offset,
+        } in entries
+        {
             words[0] += 1;
-            words.extend([ip, val, age * TICKS_PER_MILLISECOND, torn.into()]);
+            words.extend([ip, val, age * TICKS_PER_MILLISECOND, torn.into(), offset]);
         }
         self.request(abi::WRITE, words.as_ptr() as usize);
     }

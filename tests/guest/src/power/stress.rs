@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Everything at once, on four CPUs.
+//! Everything at once, on the four threads of a core.
 //!
 //! While threads open, change and close events at random, a ledger event on each CPU must account
-//! for every record that the CPU's engine makes. Between rounds the PMU goes to C and back.
+//! for every record that the CPU makes. Between rounds the PMU goes to C and back.
 
 use super::{
     hazards, imc,
-    model::{Engine, Variable},
+    ledger::{Books, Ledger},
+    model::{Thread, Variable},
 };
 use crate::{
     ktap::{note, Test},
     perf::{field, flag, Attr, Event},
     stress::{
-        assert_no_leaks, fork_and_wait, prepare_failures, rng, with_failed_allocation, Finish,
+        assert_no_leaks, close_in_any_order, fork_and_wait, prepare_failures, rng,
+        with_failed_allocation, Finish,
     },
     system::{self, Module},
     tests,
@@ -49,65 +51,13 @@ pub fn suite() -> Vec<Test> {
 
 #[derive(Debug, Default)]
 struct Totals {
-    made: u64,
-    delivered: u64,
-    lost_in_ring_buffer: u64,
-    lost_in_hardware: u64,
+    books: Books,
     hand_overs: u64,
     hotplugs: u64,
 }
 
-/// An event that sees all of a CPU's records. The engine only writes while there is one.
-struct Ledger {
-    engine: Engine,
-    event: Event,
-    made_before: u64,
-    delivered: u64,
-    reported: u64,
-}
-
-impl Ledger {
-    fn open(cpu: usize) -> Self {
-        let attr = Attr::new("trace_imc", 1, field::IP).with_flags(flag::PINNED);
-        let event = Event::open(&attr, -1, cpu as i32, None).unwrap();
-        let engine = Engine(cpu);
-        let ledger = Self {
-            engine,
-            event: event.mapped(64 << 10).unwrap(),
-            made_before: engine.get(Variable::Made),
-            delivered: 0,
-            reported: 0,
-        };
-
-        engine.set(Variable::Burst, 32);
-        ledger
-    }
-
-    fn collect(&mut self) {
-        let (ips, loss) = imc::ips_and_loss(&self.event);
-
-        self.delivered += ips.len() as u64;
-        self.reported += loss;
-    }
-
-    fn settle(mut self, totals: &mut Totals) {
-        self.engine.set(Variable::Burst, 0);
-        self.event.disable();
-        self.collect();
-
-        let made = self.engine.get(Variable::Made) - self.made_before;
-        let (_, lost) = self.event.count_and_lost();
-        assert_eq!(
-            made,
-            self.delivered + lost + self.reported,
-            "CPU {}",
-            self.engine.0
-        );
-        totals.made += made;
-        totals.delivered += self.delivered;
-        totals.lost_in_ring_buffer += lost;
-        totals.lost_in_hardware += self.reported;
-    }
+fn ledger(cpu: usize) -> Ledger {
+    Ledger::open(cpu, 64 << 10, (Variable::Burst, 32))
 }
 
 /// Runs `f`, one time in three with one of its first `allocations` failing.
@@ -147,8 +97,8 @@ fn random_attr(random: &mut Rng, base: Attr) -> Attr {
     }
 }
 
-/// Opens up to three events, some in the group of a core event that gets throttled, and plays with
-/// them.
+/// Opens up to three events, some in a group with a software event and a core event that gets
+/// throttled, and plays with them.
 fn meddle(random: &mut Rng, base: Attr) {
     let cpu = random.i32(0..CPUS as i32);
     let of_task = random.bool() && cpu as usize != CPU_WITH_LEDGER;
@@ -168,19 +118,28 @@ fn meddle(random: &mut Rng, base: Attr) {
 
         events.extend(unreliably(random, 10, open));
     }
-    OPENED.fetch_add(events.len() as u64, Relaxed);
+    let traces = events.len();
+    OPENED.fetch_add(traces as u64, Relaxed);
+    if let Some(leader) = leader {
+        events.extend(Event::open(&Attr::cpu_clock(), pid, cpu, Some(&leader)));
+        events.push(leader);
+    }
 
-    for event in events.iter().cycle().take(8) {
+    for event in events[..traces].iter().cycle().take(8) {
         match random.u8(..8) {
             0 => event.enable(),
             1 => event.disable(),
             2 => _ = event.refresh(random.usize(..3)),
             3 => _ = event.set_period(random.u64(..200)),
             4 => _ = event.count(),
-            5 => _ = event.records(),
+            5 => _ = event.tally(),
             6 => unreliably(random, 40, fork_and_wait),
             _ => system::spin(Duration::from_millis(2)),
         }
+    }
+    for kept in (0..events.len()).rev() {
+        close_in_any_order(&mut events, kept, random);
+        sleep(Duration::from_millis(1));
     }
 }
 
@@ -219,7 +178,7 @@ fn hazards_come_and_go(mut random: Rng) -> (usize, usize) {
 }
 
 fn round(random: &mut Rng, module: &Module, totals: &mut Totals) {
-    let mut ledgers = Vec::from_iter((0..CPUS).map(Ledger::open));
+    let mut ledgers = Vec::from_iter((0..CPUS).map(ledger));
 
     for _ in 0..4 {
         sleep(Duration::from_millis(random.u64(..200)));
@@ -229,24 +188,26 @@ fn round(random: &mut Rng, module: &Module, totals: &mut Totals) {
 
     system::set_online(CPU_WITH_LEDGER, false).unwrap();
     for ledger in ledgers.drain(CPU_WITH_TASKS..) {
-        ledger.settle(totals);
+        ledger.settle(&mut totals.books);
     }
     system::set_online(CPU_WITH_TASKS, false).unwrap();
     for cpu in [CPU_WITH_TASKS, CPU_WITH_LEDGER] {
         system::set_online(cpu, true).unwrap();
-        ledgers.push(Ledger::open(cpu));
+        ledgers.push(ledger(cpu));
         totals.hotplugs += 1;
     }
 
     sleep(Duration::from_millis(random.u64(..200)));
-    ledgers.into_iter().for_each(|ledger| ledger.settle(totals));
+    ledgers
+        .into_iter()
+        .for_each(|ledger| ledger.settle(&mut totals.books));
 }
 
 fn every_record_is_accounted_for() {
     let (mut random, mut totals, base) = (rng(0), Totals::default(), imc::attr());
 
     prepare_failures();
-    (0..CPUS).for_each(|cpu| Engine(cpu).set(Variable::Burst, 0));
+    (0..CPUS).for_each(|cpu| Thread(cpu).set(Variable::Burst, 0));
     let (described, loads) = thread::scope(|scope| {
         let mut c_serves = RUST_SERVES.write().unwrap();
         let finish = Finish(&DONE);
@@ -255,7 +216,7 @@ fn every_record_is_accounted_for() {
         for thread in [2, 3] {
             scope.spawn(move || chaos(rng(thread), base));
         }
-        while totals.made < RECORDS || totals.hotplugs < HOTPLUGS {
+        while totals.books.made < RECORDS || totals.hotplugs < HOTPLUGS {
             // If the round fails, C must not get the random events.
             let module = ManuallyDrop::new(load(&mut random, imc::MODULE));
 
@@ -275,5 +236,5 @@ fn every_record_is_accounted_for() {
         "{opened} random events, {failed} failed allocations"
     ));
     note(format!("{described} hazard samples over {loads} loads"));
-    assert!(opened > 0 && failed > 0 && described > 0 && totals.lost_in_ring_buffer > 0);
+    assert!(opened > 0 && failed > 0 && described > 0 && totals.books.lost_in_ring_buffer > 0);
 }

@@ -5,6 +5,9 @@
 use super::Suite;
 
 pub const SUITES: &[Suite] = &[
+    Suite::new("imc-differential", &["power10-smt4", "power10-fused"]),
+    Suite::new("imc-rate", &["power10-smt4"]),
+    Suite::new("imc-handover", &["power9"]),
     Suite::new("kunit", &["power9"]),
     Suite {
         kernel: "builtin",
@@ -19,6 +22,11 @@ pub const SUITES: &[Suite] = &[
         may_crash_in: Some("perf_output_sample"),
         kernel_arguments: "oops=panic",
         ..Suite::new("imc-c-crash", &["power10"])
+    },
+    Suite {
+        may_crash_in: Some("perf_output_sample"),
+        kernel_arguments: "oops=panic",
+        ..Suite::new("imc-c-crash-ids", &["power10"])
     },
     Suite {
         samples: Some("tests/samples/sier.tsv"),

@@ -17,13 +17,16 @@ const WITH_IBS: &[&str] = &[
 
 pub const SUITES: &[Suite] = &[
     Suite::new("kunit", &["zen4"]),
-    Suite::new("example", &["no-ibs"]),
+    Suite::new("compat", &["no-ibs"]),
+    Suite::new("hostile", &["no-ibs"]),
     Suite::new("ibs-absent", &["no-ibs"]),
     Suite {
         kernel: "builtin",
         ..Suite::new("ibs-builtin", &["zen4"])
     },
     Suite::new("ibs-cases", WITH_IBS),
+    Suite::new("ibs-contexts", &["fam10h", "zen4", "next"]),
+    Suite::new("ibs-decoding", &["zen4-decoding"]),
     Suite::new("ibs-differential", WITH_IBS),
     Suite::new("ibs-handover", &["zen4"]),
     Suite::new("ibs-perf", &["zen4", "next"]),

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     ktap::{note, Test},
     perf::{field, flag},
-    system::sysfs_snapshot,
+    system::c_is_fixed,
     tests,
 };
 use play::{play, Trace};
@@ -110,7 +110,9 @@ fn drivers_agree() {
     let mut differences = Differences::default();
 
     for ((scenario, mut c), rust) in scenarios.iter().zip(c).zip(&rust) {
-        differences.apply(scenario, &mut c);
+        if !c_is_fixed() {
+            differences.apply(scenario, &mut c);
+        }
         compare("result", &c.results, &rust.results, scenario);
         compare("writes of step", &c.writes, &rust.writes, scenario);
         compare("sample", &c.samples, &rust.samples, scenario);
@@ -129,18 +131,13 @@ fn drivers_agree() {
     ));
     note(format!("{differences:?}"));
     assert!(samples >= 12_500 && attrs >= 625 && refused > 0);
-    assert!(differences.stale_kernel_address > 0 && differences.counted_again > 0);
-    assert!(differences.third_weight > 0);
-    assert_eq!(differences.overwritten_data4 > 0, has(cap::DATA4));
-}
-
-fn sysfs_is_identical() {
-    let [c, rust] = under_both(|_| Unit::BOTH.map(|unit| sysfs_snapshot(unit.pmu())));
-
-    assert!(c[1].keys().any(|path| path.ends_with("format/swfilt")));
-    assert_eq!(c, rust);
+    if !c_is_fixed() {
+        assert!(differences.stale_kernel_address > 0 && differences.counted_again > 0);
+        assert!(differences.third_weight > 0);
+        assert_eq!(differences.overwritten_data4 > 0, has(cap::DATA4));
+    }
 }
 
 pub fn tests() -> Vec<Test> {
-    tests![sysfs_is_identical, drivers_agree]
+    tests![drivers_agree]
 }

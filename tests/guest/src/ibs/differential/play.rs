@@ -43,7 +43,7 @@ fn open(scenario: &Scenario) -> Result<(Event, Option<Event>), i32> {
         ..scenario.attr
     };
     let leader = match scenario.owner {
-        Owner::SoftwareGroup => Some(Attr::new("software", 0, 0)),
+        Owner::SoftwareGroup => Some(Attr::cpu_clock()),
         Owner::OwnGroup => Some(plain),
         _ => None,
     };

@@ -15,6 +15,8 @@ pub struct Ledger {
     pub delivered: u64,
     pub filtered: u64,
     pub lost: u64,
+    /// Found by `stop`, for an event that needs an interrupt.
+    pub refused: u64,
     pub throttled: u64,
 }
 
@@ -26,6 +28,7 @@ impl Ledger {
             delivered: 0,
             filtered: 0,
             lost: 0,
+            refused: 0,
             throttled: 0,
         }
     }
@@ -49,9 +52,16 @@ impl Ledger {
         });
     }
 
+    pub fn accounted(&self) -> u64 {
+        self.delivered + self.filtered + self.lost + self.refused
+    }
+
     pub fn collect(&mut self, event: &Event) {
         for record in event.records() {
             self.delivered += u64::from(matches!(record, Record::Sample(_)));
+            if let Record::LostSamples(count) = record {
+                self.refused += count;
+            }
             self.throttled += u64::from(record == Record::Throttle);
         }
     }
@@ -68,7 +78,7 @@ impl Ledger {
 
         self.filtered = model.unwanted[unit][mark];
         assert_eq!(
-            self.delivered + self.filtered + self.lost,
+            self.accounted(),
             model.made[unit][mark],
             "{self:?} after {attr:x?}"
         );

@@ -19,13 +19,12 @@ use crate::{
     ktap::{note, Test},
     perf::{field, flag, Attr, Event},
     stress::{self, assert_no_leaks, with_failed_allocation, Finish},
-    system::{self, Module, PMUS},
+    system::{self, Module},
     tests,
 };
 use fastrand::Rng;
 use ledger::Ledger;
 use std::{
-    fs,
     sync::{
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
         RwLock,
@@ -83,8 +82,9 @@ struct Shared {
     keep_loaded: AtomicBool,
     handovers: AtomicU64,
     failed_loads: AtomicU64,
-    random_events: AtomicU64,
+    random: random::Census,
     replugs: AtomicU64,
+    suspends: AtomicU64,
 }
 
 fn pause(rng: &mut Rng, most_ms: u64) {
@@ -123,19 +123,21 @@ fn loader(shared: &Shared, mut rng: Rng) {
     }
 }
 
-/// A PMU is missing for a moment during each hand-over.
-fn pmu_type(unit: Unit) -> Option<u32> {
-    let text = fs::read_to_string(format!("{PMUS}/{}/type", unit.pmu())).ok()?;
-    text.trim().parse().ok()
-}
-
 fn random_events(shared: &Shared, unit: Unit, rng: Rng) -> Ledger {
     let (mut dice, mut ledger) = (Dice(rng), Ledger::new(unit, false));
+    // What is left of its groups stays for a while, through hand-overs.
+    let mut leftovers = Vec::new();
 
     while !shared.done.load(Relaxed) {
         if let Some(round) = *shared.round.read().unwrap() {
-            let opened = random::event(&mut dice, &mut ledger, round).is_some();
-            shared.random_events.fetch_add(opened.into(), Relaxed);
+            random::event(
+                &mut dice,
+                &mut ledger,
+                round,
+                &mut leftovers,
+                &shared.random,
+            );
+            stress::close_in_any_order(&mut leftovers, 4, &mut dice.0);
         }
         pause(&mut dice.0, 5);
     }
@@ -150,29 +152,27 @@ fn hotplug(shared: &Shared, mut rng: Rng) {
             system::set_online(cpu, online).unwrap();
             pause(&mut rng, if online { 3000 } else { 300 });
         }
-        shared.replugs.fetch_add(1, Relaxed);
+        if shared.replugs.fetch_add(1, Relaxed).is_multiple_of(4) {
+            shared
+                .suspends
+                .fetch_add(system::suspend().is_ok().into(), Relaxed);
+        }
     }
 }
 
-/// A stopped event at the least period, if the PMU is there.
-fn least_period(unit: Unit) -> Option<Attr> {
-    Some(Attr {
-        kind: pmu_type(unit)?,
-        period: unit.min_period(),
-        flags: flag::DISABLED,
-        ..Attr::default()
-    })
+fn least_period(unit: Unit) -> Attr {
+    unit.attr(unit.min_period(), 0).with_flags(flag::DISABLED)
 }
 
 /// An event that never samples. It keeps whichever driver serves it in place.
-fn idle_event() -> Option<Event> {
-    Event::open(&least_period(Unit::Op)?, -1, 0, None).ok()
+fn idle_event() -> Event {
+    Event::open(&least_period(Unit::Op), -1, 0, None).unwrap()
 }
 
 /// Runs a steady event of each sampler on each CPU. Those for fetches drop the kernel's.
 fn sample_steadily(ledgers: &mut [Ledger; 2], round: Round, rng: &mut Rng) {
     let mut steady = ledgers.each_mut().map(|ledger| {
-        let mut attr = least_period(ledger.unit).unwrap();
+        let mut attr = least_period(ledger.unit);
 
         (attr.config2, attr.sample_type) = (1, field::IP | field::RAW);
         attr.flags |= flag::EXCLUDE_KERNEL * u64::from(ledger.unit == Unit::Fetch);
@@ -215,7 +215,7 @@ fn conduct(shared: &Shared) -> [Ledger; 2] {
         let _pin = loop {
             pause(&mut rng, 20);
             let event = idle_event();
-            if event.is_some() && system::read("/proc/modules").contains("Live") {
+            if system::serving_module("ibs_op").is_some() {
                 break event;
             }
         };
@@ -240,6 +240,7 @@ fn every_sample_is_accounted_for() {
     let shared = &Shared::default();
 
     stress::prepare_failures();
+    system::sigtraps();
     let (steady, random) = thread::scope(|scope| {
         let finish = Finish(&shared.done);
         let random = Unit::BOTH.map(|unit| {
@@ -257,18 +258,21 @@ fn every_sample_is_accounted_for() {
     let ledgers = || steady.iter().chain(&random);
     ledgers().for_each(|ledger| note(format!("{ledger:?}")));
     note(format!(
-        "{} samples, {:?} hand-overs, {:?} failed loads, {:?} random events, {:?} replugs",
+        "{} samples, {:?} hand-overs, {:?} failed loads, {:?} replugs, {:?} suspends, {:?}",
         end.seen_by_rust,
         shared.handovers,
         shared.failed_loads,
-        shared.random_events,
-        shared.replugs
+        shared.replugs,
+        shared.suspends,
+        shared.random
     ));
 
-    let accounted = ledgers().map(|ledger| ledger.delivered + ledger.filtered + ledger.lost);
+    let accounted = ledgers().map(Ledger::accounted);
     assert_eq!(accounted.sum::<u64>(), end.seen_by_rust);
     assert_eq!((end.wiped, end.unclaimed, end.seen_by_c), (0, 0, 0));
     assert!(ledgers().all(|ledger| ledger.delivered > 0));
     assert!(steady.iter().all(|ledger| ledger.throttled > 0));
-    assert!(steady[Unit::Op as usize].lost > 0 && shared.replugs.load(Relaxed) > 0);
+    assert!(steady[Unit::Op as usize].lost > 0 && shared.suspends.load(Relaxed) > 0);
+    shared.random.assert_has_every_kind();
+    system::assert_lockdep_is_on();
 }

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The driver that the manual builds up.
+//! The example driver of the first release, unchanged.
 
 use crate::{
     ktap::Test,

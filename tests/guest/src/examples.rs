@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The drivers in `samples/rust`.
+
+use crate::{
+    ktap::{self, Test},
+    perf::{field, flag, Attr, Event},
+    system::{self, read, sh, Module, PMUS},
+    tests,
+};
+use libc::{EINVAL, EOPNOTSUPP};
+use std::{fs, thread, time::Duration};
+
+const COUNTERS: &str = "rust_pmu_counters";
+const BUS: &str = "/sys/kernel/debug/rust_pmu_counters/bus";
+
+pub fn tests() -> Vec<Test> {
+    tests![
+        the_doorbell_samples_every_tenth_byte,
+        perf_stat_counts_the_whole_system_once,
+        counts_are_exact_across_wraps,
+        counts_are_exact_across_an_unplug,
+        a_group_that_cannot_fit_is_refused,
+        a_group_runs_whole_or_not_at_all,
+        counters_do_not_sample_exclude_or_follow_tasks,
+    ]
+}
+
+fn the_doorbell_samples_every_tenth_byte() {
+    let _module = Module::load("rust_pmu_sampling");
+    let attr = Attr::new(
+        "doorbell",
+        10,
+        field::PERIOD | field::RAW | field::CALLCHAIN,
+    );
+    let event = Event::on_thread(&attr, 0);
+
+    system::pin(0);
+    (0..4)
+        .for_each(|_| fs::write("/sys/kernel/debug/rust_pmu_sampling/doorbell", "12345").unwrap());
+
+    let samples = event.samples();
+    let found = Vec::from_iter(samples.iter().map(|s| (s.period, s.raw_words())));
+    assert_eq!(
+        (event.count(), found),
+        (20, vec![(10, vec![2]), (10, vec![4])])
+    );
+    assert!(samples[0].callchain.len() > 3);
+}
+
+fn attr(byte: u8) -> Attr {
+    Attr {
+        config: byte.into(),
+        ..Attr::new("counters", 0, 0)
+    }
+}
+
+fn open(byte: u8, leader: Option<&Event>) -> Result<Event, i32> {
+    Event::open(&attr(byte), -1, 1, leader)
+}
+
+fn owning_cpu() -> usize {
+    read(format!("{PMUS}/counters/cpumask")).parse().unwrap()
+}
+
+fn perf_stat_counts_the_whole_system_once() {
+    let _module = Module::load(COUNTERS);
+    let counts = sh(&format!(
+        "perf stat -a -x, -e counters/lines/,counters/byte=0x31/ sh -c 'seq 100 >{BUS}' 2>&1"
+    ));
+
+    // The digit 1 stands 21 times in the numbers up to 100.
+    assert!(counts.starts_with("100,,counters/lines/,"), "{counts}");
+    assert!(counts.contains("\n21,,counters/byte=0x31/,"), "{counts}");
+}
+
+/// Nothing reads the event on the way, so the timer has to.
+fn counts_are_exact_across_wraps() {
+    let _module = Module::load(COUNTERS);
+    let event = open(b'x', None).unwrap();
+
+    // The timer runs on this CPU, so it has had its turn after each sleep.
+    system::pin(owning_cpu());
+    for _ in 0..5 {
+        fs::write(BUS, [b'x'; 40_000]).unwrap();
+        thread::sleep(Duration::from_millis(5));
+    }
+    assert_eq!(event.count(), 200_000);
+}
+
+fn counts_are_exact_across_an_unplug() {
+    if cfg!(target_arch = "x86_64") {
+        ktap::skip("the first CPU runs the events, and x86 cannot unplug it");
+    }
+
+    let _module = Module::load(COUNTERS);
+    let leader = open(b'a', None).unwrap();
+    let member = open(0xff, Some(&leader)).unwrap();
+
+    let first = owning_cpu();
+    for (round, owner) in (1..).zip([first, 1 - first]) {
+        assert_eq!(owning_cpu(), owner);
+        fs::write(BUS, b"aaa\xff").unwrap();
+        system::set_online(owner, false).unwrap();
+        fs::write(BUS, b"aaa\xff").unwrap();
+        system::set_online(owner, true).unwrap();
+
+        fs::write(BUS, b"a").unwrap();
+        for reader in [0, 1] {
+            system::pin(reader);
+            assert_eq!((leader.count(), member.count()), (7 * round, 2 * round));
+        }
+    }
+}
+
+fn a_group_that_cannot_fit_is_refused() {
+    let _module = Module::load(COUNTERS);
+    let leader = open(1, None).unwrap();
+    let _needs_the_first = open(0x80, Some(&leader)).unwrap();
+
+    assert_eq!(open(0x81, Some(&leader)).err(), Some(EINVAL));
+    let _third = open(2, Some(&leader)).unwrap();
+    assert_eq!(open(3, Some(&leader)).err(), Some(EINVAL));
+}
+
+fn a_group_runs_whole_or_not_at_all() {
+    let _module = Module::load(COUNTERS);
+    let pinned = Event::open(&attr(0x80).with_flags(flag::PINNED), -1, 0, None).unwrap();
+    let leader = open(1, None).unwrap();
+    let member = open(0x81, Some(&leader)).unwrap();
+    let write = || fs::write(BUS, [1, 0x80, 0x81]).unwrap();
+
+    write();
+    assert_eq!([pinned.count(), leader.count(), member.count()], [1, 0, 0]);
+
+    // The leader comes first, and has to leave the first counter to the member.
+    drop(pinned);
+    leader.disable();
+    leader.enable();
+    write();
+    assert_eq!([leader.count(), member.count()], [1, 1]);
+}
+
+fn counters_do_not_sample_exclude_or_follow_tasks() {
+    let _module = Module::load(COUNTERS);
+    let refusal = |attr, pid, cpu| Event::open(&attr, pid, cpu, None).err();
+
+    assert_eq!(
+        refusal(Attr::new("counters", 100, 0), -1, 0),
+        Some(EOPNOTSUPP)
+    );
+    assert_eq!(
+        refusal(attr(1).with_flags(flag::EXCLUDE_USER), -1, 0),
+        Some(EINVAL)
+    );
+    assert_eq!(
+        [-1, 0].map(|cpu| refusal(attr(1), 0, cpu)),
+        [Some(EINVAL); 2]
+    );
+}
