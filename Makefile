@@ -8,10 +8,12 @@ make run CPU=profile [SCRIPT=file] [SAMPLES=table] [OUT=directory]
 make bench [OUT=directory] count the instructions of the C and the Rust drivers
 make stress [SEED=number]  run the long tests on a debugging kernel
 make configs               build the drivers as y, m and n with the kernel's defconfigs
+make bisectable            build the series of make patches after each patch
+make rustdoc               build the reference of kernel::perf
 make lint                  run the formatters and linters
 make apply KDIR=tree       add the drivers to your own Linux tree
 make unapply KDIR=tree     take them out again
-make patches OUT=directory write a series for git am
+make patches OUT=directory write a series to mail, with fixes to the C drivers
 
 With KDIR=tree, the guests are built from that tree instead of Debian's source.
 endef
@@ -22,7 +24,7 @@ export HELP
 SETTINGS := KDIR CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL TIMEOUT
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
-.PHONY: help demo test run bench stress configs lint apply unapply patches
+.PHONY: help demo test run bench stress bisectable configs lint rustdoc apply unapply patches
 
 help:
 	@echo "$$HELP"
@@ -33,5 +35,5 @@ demo test run bench stress:
 apply unapply:
 	@scripts/apply.sh $@
 
-configs lint patches:
+bisectable configs lint patches rustdoc:
 	@scripts/$@.sh

@@ -18,7 +18,7 @@ rustfmt_all() { ours '*.rs' | xargs -0 rustfmt --edition 2021 --check; }
 shellcheck_all() { ours '*.sh' .ci/run tests/guest/init | xargs -0 shellcheck -x -P scripts; }
 
 spdx_lines() {
-	! ours . ':!COPYING' ':!*.lock' ':!*.patch' | xargs -0 grep -L SPDX-License-Identifier | grep .
+	! ours . ':!COPYING' ':!*.lock' ':!patches' | xargs -0 grep -L SPDX-License-Identifier | grep .
 }
 
 # crate_licences DIRECTORY: GPL-2.0-only code cannot be linked with Apache-only or CDDL code. Each
@@ -38,13 +38,21 @@ crate_licences() {
 		END { exit bad || !NR }'
 }
 
-# The series has all of our C. Three complaints do not apply: a MAINTAINERS entry takes a person,
-# <linux/nmi.h> does not bring in <asm/nmi.h> on x86, and the device-tree strings are OPAL's.
+# checkpatch ARGUMENT...: the sign-off and the maintainer are for a person to add.
 checkpatch() {
+	(cd "$work/tree" && scripts/checkpatch.pl --quiet --no-signoff --show-types \
+		--ignore FILE_PATH_CHANGES "$@")
+}
+
+# The series has all of our C but the models', whose device-tree strings are OPAL's.
+checkpatch_all() {
 	rm -rf "$work/series"
-	OUT=$work/series scripts/patches.sh --with-models >/dev/null &&
-		(cd "$work/tree" && scripts/checkpatch.pl --quiet --no-signoff --show-types \
-			--ignore FILE_PATH_CHANGES,INCLUDE_LINUX,UNDOCUMENTED_DT_STRING "$work"/series/*.patch)
+	OUT=$work/series scripts/patches.sh --with-models >/dev/null || return
+	local patches=("$work"/series/*.patch) models=(patches/models/*.patch)
+	local mailed=$((${#patches[@]} - ${#models[@]}))
+
+	checkpatch --strict "${patches[@]:0:mailed}" &&
+		checkpatch --ignore UNDOCUMENTED_DT_STRING "${patches[@]:mailed}"
 }
 
 clippy_host() {
@@ -54,13 +62,13 @@ clippy_tool() { CARGO_TARGET_DIR=$cache/cargo clippy_host "$1"; }
 clippy_guest() { guest_cargo "$1" clippy -q -- -D warnings; }
 
 # clippy_kernel ARCH DIRECTORY...: Kbuild reports warnings only for what it compiles, so the
-# kernel crate is made to look old. rustc's complaints about POWER's target features are Linux's.
+# kernel crate is made to look old.
 clippy_kernel() {
 	local build=$work/$1-lint
 	scripts/kernel.sh "$1" test >/dev/null || return
 	rm -f "$build/rust/kernel.o"
 	scripts/kernel.sh "$1" lint CLIPPY=1 "${@:2}" >/dev/null || return
-	! grep -v -e target-feature -e 'warnings emitted' "$build/build.log" | grep -A 12 -i 'warning:'
+	! kernel_warnings "$build/build.log"
 }
 
 check rustfmt_all
@@ -69,7 +77,7 @@ check spdx_lines
 check crate_licences tools/pmu-report
 check clippy_kernel x86_64 arch/x86/events/ samples/rust/
 check clippy_kernel powerpc arch/powerpc/perf/
-check checkpatch
+check checkpatch_all
 check clippy_host tests --package runner --package tracer
 check clippy_guest x86_64
 check clippy_guest powerpc
