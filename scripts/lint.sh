@@ -75,7 +75,7 @@ check rustfmt_all
 check shellcheck_all
 check spdx_lines
 check crate_licences tools/pmu-report
-check clippy_kernel x86_64 arch/x86/events/ samples/rust/
+check clippy_kernel x86_64 arch/x86/events/ samples/rust/ rust/doctests_kernel_generated.o
 check clippy_kernel powerpc arch/powerpc/perf/
 check checkpatch_all
 check clippy_host tests --package runner --package tracer

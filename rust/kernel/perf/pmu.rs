@@ -92,11 +92,11 @@ pub enum Context {
 ///         Ok(())
 ///     }
 ///
-///     fn start(&self, event: &Event<Self>, _: &()) {
+///     fn start(&self, event: &Event<Self>, (): &()) {
 ///         event.add_count(1);
 ///     }
 ///
-///     fn stop(&self, _: &Event<Self>, _: &()) {}
+///     fn stop(&self, _: &Event<Self>, (): &()) {}
 /// }
 /// ```
 #[vtable]
