@@ -16,7 +16,7 @@ use super::Open;
 use crate::output::{figure_cell, file_name, printable, to_object, write_json};
 use crate::output::{Align, Csv, Format, Object, Table, Warnings, WithRows};
 use crate::report::{columns, figure_keys, By, Count, EventList, EventRows, Kind, Report};
-use crate::report::{Figure, RowOptions, ScanOptions, Tally};
+use crate::report::{write_omitted, Figure, RowOptions, ScanOptions, Tally};
 use crate::symbols::UNKNOWN;
 
 const PARTS: [&str; 3] = ["before", "after", "change"];
@@ -311,9 +311,7 @@ impl Comparison {
             table.push(main.into_iter().chain(others).chain([title]));
         }
         table.write(out)?;
-        if self.omitted > 0 {
-            writeln!(out, "... and {} more; --limit 0 shows all", self.omitted)?;
-        }
+        write_omitted(out, self.omitted)?;
         writeln!(out)
     }
 }

@@ -125,7 +125,7 @@ impl By {
             Self::Instruction => Key::Code(location),
             Self::Library => Key::Code(symbols.whole_library(location)),
             Self::Process => Key::Process(sample.pid, symbols.process_name(sample.pid).cloned()),
-            Self::Data => Key::Data(seen.data()?.1.whole_symbol()),
+            Self::Data => Key::Data(seen.data()?.whole_symbol()),
             Self::Source => Key::Source(seen.observation.access.filter(|a| a.load)?.source),
             Self::CacheLine | Self::Page => {
                 let address = seen.observation.access?.address?.0;

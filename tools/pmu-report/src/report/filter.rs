@@ -117,7 +117,7 @@ impl Filter {
             })
             && any_of(&self.data, |wanted| {
                 seen.data()
-                    .is_some_and(|(_, data)| symbols.data_name(data) == wanted)
+                    .is_some_and(|data| symbols.data_name(data) == wanted)
             }))
     }
 }

@@ -30,7 +30,7 @@ pub(crate) use ranking::{sort_keys, Ranking, RowOptions};
 pub(crate) use scan::{scan, ScanOptions, Seen};
 use sharing::Sharing;
 pub(crate) use tally::{figure_keys, Count, Figure, Tally};
-pub(crate) use write::{columns, EventList};
+pub(crate) use write::{columns, write_omitted, EventList};
 
 /// Bounds the rows by cache line and by page, which grow with the memory that was touched. A use
 /// is one thread at one offset.

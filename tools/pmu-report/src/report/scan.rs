@@ -57,13 +57,11 @@ impl Seen<'_> {
         })
     }
 
-    /// The address that was loaded or stored, and what lies there.
-    pub(super) fn data(&self) -> Option<(u64, Location)> {
+    /// What lies at the address that was loaded or stored.
+    pub(super) fn data(&self) -> Option<Location> {
         let address = self.observation.access?.address?.0;
-        let location = self
-            .symbols
-            .locate_data(self.header, self.sample.pid, address);
-        Some((address, location))
+        let pid = self.sample.pid;
+        Some(self.symbols.locate_data(self.header, pid, address))
     }
 }
 

@@ -59,7 +59,7 @@ impl Sharing {
                 stores: 0,
                 parts: 0,
                 cpus: Vec::new(),
-                data: seen.data()?.1,
+                data: seen.data()?,
                 code: seen.location,
             };
             self.0.insert(key, new);

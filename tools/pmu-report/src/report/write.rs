@@ -67,6 +67,14 @@ fn legend(kind: Kind) -> &'static str {
     }
 }
 
+/// Follows a table from which `--limit` may have cut `rows`.
+pub(crate) fn write_omitted(out: &mut dyn Write, rows: usize) -> io::Result<()> {
+    match rows {
+        0 => Ok(()),
+        _ => writeln!(out, "... and {rows} more; --limit 0 shows all"),
+    }
+}
+
 /// A JSON report with a part for each event.
 #[derive(Serialize)]
 pub(crate) struct EventList<T> {
@@ -146,9 +154,7 @@ impl Report<'_> {
         }
         table.write(out)?;
 
-        if event.omitted > 0 {
-            writeln!(out, "... and {} more; --limit 0 shows all", event.omitted)?;
-        }
+        write_omitted(out, event.omitted)?;
         writeln!(
             out,
             "\nPeriod: the share when each sample is weighted by its period. -: not known."
