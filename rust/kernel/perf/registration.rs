@@ -26,7 +26,7 @@ use crate::{
 ///
 /// # Invariants
 ///
-/// `raw` is registered, and is the start of a boxed [`Table`] of `_service` that the core releases.
+/// `raw` is registered, and is the start of a boxed `Table` of `_service` that the core releases.
 ///
 /// # Examples
 ///
