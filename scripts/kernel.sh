@@ -23,6 +23,11 @@ esac
 kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
 	KBUILD_BUILD_USER=rust-pmu KBUILD_BUILD_HOST=rust-pmu)
 
+# KASAN checks all Rust, the perf core and the timers. In the rest it would find no fault of ours,
+# and make the builds and the guests much slower. Kbuild expands this for each directory.
+# shellcheck disable=SC2016
+export KASAN_SANITIZE='$(if $(filter rust %rust %/model/ibs samples/% kernel/events kernel/time,$(obj)),,n)'
+
 lock "kernel build"
 "$top/scripts/stage.sh"
 if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
