@@ -67,6 +67,14 @@ __rust_helper bool rust_helper_bpf_prog_is_active(void)
 #endif
 }
 
+__rust_helper void rust_helper_perf_sample_save_brstack(struct perf_sample_data *data,
+							struct perf_event *event,
+							struct perf_branch_stack *stack,
+							u64 *counters)
+{
+	perf_sample_save_brstack(data, event, stack, counters);
+}
+
 #ifdef CONFIG_X86_64
 __rust_helper void rust_helper_perf_sample_save_callchain(struct perf_sample_data *data,
 							  struct perf_event *event,

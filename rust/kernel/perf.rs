@@ -17,8 +17,8 @@
 //!
 //! # Where samples come from
 //!
-//! From an interrupt handler, or from the timer of [`Driver::POLL_INTERVAL`], every sample is
-//! taken. From within a call that the core makes, one that cannot be is reported as lost:
+//! From an interrupt handler, [`Driver::watch`] or the timer of [`Driver::POLL_INTERVAL`], every
+//! sample is taken. From within a call that the core makes, one that cannot be is reported as lost:
 //!
 //! - From [`Driver::read`], if its call chain could overwrite that of a sample being written.
 //! - From the other callbacks, which run under the scheduler's locks, unless the event needs
@@ -50,6 +50,7 @@
 //! C header: [`include/linux/perf_event.h`](srctree/include/linux/perf_event.h)
 
 mod attr;
+mod branch;
 pub mod buffered;
 mod callbacks;
 mod counters;
@@ -77,6 +78,7 @@ mod sample;
 mod service;
 mod suspend;
 mod sysfs;
+mod this_cpu;
 
 pub use self::{
     attr::{
@@ -86,6 +88,13 @@ pub use self::{
         Exclude,
         SampleField,
         SampleFields, //
+    },
+    branch::{
+        Branch,
+        BranchFilter,
+        BranchFilters,
+        BranchKind,
+        BranchStack, //
     },
     counters::MAX_COUNTERS,
     delivery::Delivery,

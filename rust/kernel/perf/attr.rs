@@ -2,6 +2,7 @@
 
 //! What a user asked for in `perf_event_open(2)`.
 
+use super::BranchFilters;
 use crate::{
     bindings,
     fmt,
@@ -134,6 +135,10 @@ pub struct Attr {
     pub fields: SampleFields,
     /// Where not to count.
     pub exclude: Exclude,
+    /// With [`SampleField::BranchStack`], which branches to record.
+    pub branches: BranchFilters,
+    /// How exact the address of a sample has to be, from 0 to 3: the number of `p`s in `cycles:pp`.
+    pub precision: u8,
 }
 
 impl Attr {
@@ -160,6 +165,8 @@ impl Attr {
                 host: attr.exclude_host() != 0,
                 guest: attr.exclude_guest() != 0,
             },
+            branches: BranchFilters::from_raw(attr.branch_sample_type),
+            precision: attr.precise_ip() as u8,
         }
     }
 
@@ -173,6 +180,13 @@ impl Attr {
     #[inline]
     pub fn get(&self, field: &ConfigField) -> u64 {
         (self.word(field.word) & field.mask) >> field.mask.trailing_zeros()
+    }
+
+    /// Returns the bits that are set in `word` and belong to none of `fields`.
+    pub fn stray_bits(&self, word: Config, fields: &[ConfigField]) -> u64 {
+        let fields = fields.iter().filter(|field| field.word == word);
+
+        fields.fold(self.word(word), |bits, field| bits & !field.mask)
     }
 }
 
@@ -262,6 +276,7 @@ mod tests {
 
         assert_eq!(attr.get(&FLAG), 1);
         assert_eq!(attr.get(&RANGE), 0x23);
+        assert_eq!(attr.stray_bits(Config::Word2, &[FLAG, RANGE]), 0x1004);
     }
 
     #[test]

@@ -7,6 +7,7 @@
 //! BPF programs. A driver sets [`Driver::POLL_INTERVAL`] and submits them from [`Driver::read`].
 
 use super::{
+    Attr,
     Driver,
     Event,
     Local,
@@ -36,7 +37,7 @@ const FIELDS: u64 = SampleField::Ip as u64
 
 /// How many samples share one look-up of their common fields and one reservation in the ring
 /// buffer. So many fit the smallest one.
-const BATCH: usize = 32;
+const BATCH: usize = 48;
 
 /// The privilege of the sampled code.
 ///
@@ -51,16 +52,46 @@ const BATCH: usize = 32;
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-#[repr(u16)]
+#[repr(u8)]
 pub enum Mode {
     /// This kernel.
-    Kernel = bindings::PERF_RECORD_MISC_KERNEL as u16,
+    Kernel = bindings::PERF_RECORD_MISC_KERNEL as u8,
     /// One of its processes.
-    User = bindings::PERF_RECORD_MISC_USER as u16,
+    User = bindings::PERF_RECORD_MISC_USER as u8,
     /// The kernel of a virtual machine.
-    GuestKernel = bindings::PERF_RECORD_MISC_GUEST_KERNEL as u16,
+    GuestKernel = bindings::PERF_RECORD_MISC_GUEST_KERNEL as u8,
     /// A process of a virtual machine.
-    GuestUser = bindings::PERF_RECORD_MISC_GUEST_USER as u16,
+    GuestUser = bindings::PERF_RECORD_MISC_GUEST_USER as u8,
+}
+
+/// How an event takes buffered samples, as settled when it is opened.
+///
+/// # Invariants
+///
+/// If the event records more than [`FIELDS`], every mode is excluded.
+pub(super) struct Intake {
+    /// A bit, by its number, for each [`Mode`] that is excluded, and [`Self::BACKWARD`].
+    restrictions: u8,
+}
+
+impl Intake {
+    /// Within one reservation records run forwards, even in a ring buffer that does not.
+    const BACKWARD: u8 = 1 << 7;
+
+    pub(super) fn new(attr: &bindings::perf_event_attr) -> Self {
+        let exclude = Attr::from_raw(attr).exclude;
+        let unsuited = attr.sample_type & !FIELDS != 0;
+        let bit = |mode, excluded| u8::from(excluded || unsuited) << mode as u8;
+
+        // INVARIANT: Each mode has its bit if the event is unsuited.
+        Self {
+            restrictions: bit(Mode::Kernel, exclude.kernel || exclude.host)
+                | bit(Mode::User, exclude.user || exclude.host)
+                | bit(Mode::GuestKernel, exclude.kernel || exclude.guest)
+                | bit(Mode::GuestUser, exclude.user || exclude.guest)
+                | (Self::BACKWARD * u8::from(attr.write_backward() != 0)),
+        }
+    }
 }
 
 /// A sample of the current task on the current CPU.
@@ -106,17 +137,16 @@ fn in_batches(
     let mut batch = [const { MaybeUninit::uninit() }; BATCH];
 
     loop {
-        let mut room = batch.iter_mut();
+        // One bound for the loop lets the compiler drop the iterator's own.
+        let most = samples.size_hint().1.map_or(BATCH, |most| most.min(BATCH));
+        let mut len = 0;
 
-        while !room.as_slice().is_empty() {
+        while len < most {
             let Some(sample) = samples.next() else { break };
 
-            if let Some(place) = room.next() {
-                place.write(sample);
-            }
+            batch[len].write(sample);
+            len += 1;
         }
-
-        let len = BATCH - room.len();
         if len > 0 {
             // SAFETY: The first `len` samples have just been written.
             deliver(unsafe { from_raw_parts(batch.as_ptr().cast(), len) });
@@ -128,7 +158,8 @@ fn in_batches(
 }
 
 impl<T: Driver> Event<T> {
-    /// Delivers samples in order. The core counts those that do not fit the ring buffer as lost.
+    /// Delivers samples in order, but for those in a mode that the user has excluded. The core
+    /// counts those that do not fit the ring buffer as lost.
     #[inline]
     pub fn submit_buffered(&self, samples: impl Iterator<Item = BufferedSample>) {
         let before_zero = samples.map(|sample| BufferedSample {
@@ -147,8 +178,39 @@ impl<T: Driver> Event<T> {
 
     #[inline(always)]
     fn output(&self, batch: &[BufferedSample], now: u64) {
-        // SAFETY: By the type invariants. Batches come from `in_batches`.
-        unsafe { output(self.as_raw(), batch, now, &self.private().poll.task) }
+        let private = self.private();
+
+        if private.intake.restrictions != 0 {
+            return self.output_with_care(batch, now, BATCH);
+        }
+        // SAFETY: By the invariants of `Event` and `Intake`. Batches come from `in_batches`.
+        if !unsafe { output(self.as_raw(), batch, now, &private.poll.task) } {
+            self.output_with_care(batch.get(1..).unwrap_or_default(), now, 1);
+        }
+    }
+
+    /// Heeds the restrictions, and reserves room for up to `most` samples at once.
+    #[cold]
+    #[inline(never)]
+    fn output_with_care(&self, batch: &[BufferedSample], now: u64, most: usize) {
+        let (restrictions, task) = (
+            self.private().intake.restrictions,
+            &self.private().poll.task,
+        );
+        let most = match restrictions & Intake::BACKWARD {
+            0 => most,
+            _ => 1,
+        };
+        let runs = batch.split(|sample| restrictions >> sample.mode as u8 & 1 != 0);
+
+        for run in runs.flat_map(|run| run.chunks(most)) {
+            // SAFETY: As in `Self::output`. These samples are of a mode that is not excluded.
+            let write = |samples| unsafe { output(self.as_raw(), samples, now, task) };
+
+            if !write(run) {
+                run.chunks(1).skip(1).for_each(|one| _ = write(one));
+            }
+        }
     }
 }
 
@@ -156,6 +218,10 @@ impl<T: Driver> Event<T> {
 ///
 /// Events can have different clocks. So here [`BufferedSample::time`] is an age: the nanoseconds
 /// from the sample to the making of this value.
+///
+/// # Invariants
+///
+/// `now` is initialised up to the highest bit of `counters`.
 ///
 /// # Examples
 ///
@@ -173,29 +239,36 @@ pub struct Audience<'a, T: Driver> {
     cpu: &'a PmuCpu<T>,
     counters: u8,
     /// For each counter, the clock of its event.
-    now: [u64; super::MAX_COUNTERS],
+    now: [MaybeUninit<u64>; super::MAX_COUNTERS],
 }
 
 impl<'a, T: Driver> Audience<'a, T> {
     /// Gathers the events on `counters`, which has a bit for each.
     #[inline(always)]
     pub fn new(cpu: &'a PmuCpu<T>, counters: u8) -> Self {
-        let now = [0; super::MAX_COUNTERS];
-        let mut this = Self { cpu, counters, now };
+        let mut now = [MaybeUninit::uninit(); super::MAX_COUNTERS];
 
-        Self::for_each(cpu, counters, |counter, event| {
-            this.now[counter] = event.clock()
-        });
-        this
+        for (counter, now) in now.iter_mut().enumerate() {
+            if counters >> counter == 0 {
+                break;
+            }
+            now.write(cpu.event(counter).map_or(0, Event::clock));
+        }
+        // INVARIANT: The loop has stopped only after the highest bit.
+        Self { cpu, counters, now }
     }
 
+    /// Calls `f` with each event and its clock.
     #[inline(always)]
-    fn for_each(cpu: &PmuCpu<T>, mut counters: u8, mut f: impl FnMut(usize, &Event<T>)) {
+    fn for_each(&self, mut f: impl FnMut(&Event<T>, u64)) {
+        let mut counters = self.counters;
+
         while counters != 0 {
             let counter = counters.trailing_zeros() as usize;
 
-            if let Some(event) = cpu.event(counter) {
-                f(counter, event);
+            if let Some(event) = self.cpu.event(counter) {
+                // SAFETY: By the type invariants, since the counter has its bit.
+                f(event, unsafe { self.now[counter].assume_init() });
             }
             counters &= counters - 1;
         }
@@ -205,9 +278,7 @@ impl<'a, T: Driver> Audience<'a, T> {
     #[inline(always)]
     pub fn submit(&self, samples: impl Iterator<Item = BufferedSample>) {
         in_batches(samples, |batch| {
-            Self::for_each(self.cpu, self.counters, |counter, event| {
-                event.output(batch, self.now[counter])
-            })
+            self.for_each(|event, now| event.output(batch, now))
         });
     }
 
@@ -215,9 +286,7 @@ impl<'a, T: Driver> Audience<'a, T> {
     #[inline(always)]
     pub fn report_lost(&self, samples: u64) {
         if samples > 0 {
-            Self::for_each(self.cpu, self.counters, |_, event| {
-                event.report_lost(samples)
-            });
+            self.for_each(|event, _| event.report_lost(samples));
         }
     }
 }
@@ -225,15 +294,18 @@ impl<'a, T: Driver> Audience<'a, T> {
 /// Writes samples whose times count back from `now`. `task` stands in for a current task that has
 /// lost its numbers.
 ///
+/// Unless they all fit, it writes none and returns false. The core has then counted one as lost.
+///
 /// # Safety
 ///
-/// `event` is added on this CPU, interrupts are off, and there are at most [`BATCH`] samples.
+/// `event` is added on this CPU, interrupts are off, and there are at most [`BATCH`] samples. The
+/// event records no more than [`FIELDS`].
 unsafe fn output(
     event: *mut bindings::perf_event,
-    mut samples: &[BufferedSample],
+    samples: &[BufferedSample],
     now: u64,
     task: &[Local<u32>; 2],
-) {
+) -> bool {
     let mut data = MaybeUninit::<bindings::perf_sample_data>::uninit();
     // Reporting a loss fills this in for the parent of an inherited event, so it cannot be `data`.
     let mut scratch = MaybeUninit::<bindings::perf_sample_data>::uninit();
@@ -244,12 +316,6 @@ unsafe fn output(
     // `data` that the event asks for. With no more than `FIELDS`, those are the three that are
     // written here and the identifiers, which it fills in without looking at registers.
     unsafe {
-        let attr = &raw const (*event).attr;
-
-        if (*attr).sample_type & !FIELDS != 0 {
-            return;
-        }
-
         (*data).sample_flags = (SampleField::Ip | SampleField::Time | SampleField::Period).into();
         (*data).period = (*event).hw.__bindgen_anon_2.__bindgen_anon_1.last_period;
         (*data).dyn_size = 0;
@@ -267,30 +333,18 @@ unsafe fn output(
             misc: 0,
             size,
         };
+        let room = u32::from(size).wrapping_mul(samples.len() as u32);
 
-        // Within one reservation records run forwards, even in a ring buffer that does not.
-        let most = match bindings::perf_event_attr::write_backward_raw(attr) {
-            0 => BATCH,
-            _ => 1,
-        };
-
-        while let [_, others @ ..] = samples {
-            let (run, rest) = samples.split_at(samples.len().min(most));
-            let room = u32::from(size).wrapping_mul(run.len() as u32);
-
-            if bindings::perf_output_begin(handle, scratch, event, room) != 0 {
-                // The core has counted one sample as lost.
-                samples = others;
-                continue;
-            }
-            for sample in run {
-                (*data).ip = sample.ip;
-                (*data).time = now.wrapping_sub(sample.time);
-                header.misc = sample.mode as u16;
-                bindings::perf_output_sample(handle, &mut header, data, event);
-            }
-            bindings::perf_output_end(handle);
-            samples = rest;
+        if bindings::perf_output_begin(handle, scratch, event, room) != 0 {
+            return false;
         }
+        for sample in samples {
+            (*data).ip = sample.ip;
+            (*data).time = now.wrapping_sub(sample.time);
+            header.misc = sample.mode as u16;
+            bindings::perf_output_sample(handle, &mut header, data, event);
+        }
+        bindings::perf_output_end(handle);
     }
+    true
 }

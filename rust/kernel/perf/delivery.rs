@@ -76,15 +76,24 @@ pub(super) struct Finished<'a> {
 }
 
 impl Finished<'_> {
+    /// The usual way, with `regs` in place of the frame and the address.
+    ///
+    /// # Safety
+    ///
+    /// The core has not called the driver, and `regs` will do for all that the event records.
     #[inline(always)]
-    pub(super) fn deliver(self, nesting: &Nesting) -> Delivery {
-        match nesting.is_idle() {
-            true => self.follow(Route::Overflow),
-            false => Self::detour(self.event, self.data, self.frame, self.ip, nesting),
-        }
+    pub(super) unsafe fn overflow(self, regs: *mut bindings::pt_regs) -> Delivery {
+        // SAFETY: By the safety requirements, and the invariants of `Added` and `Finished`.
+        Delivery::of(unsafe { bindings::perf_event_overflow(self.event.as_raw(), self.data, regs) })
     }
 
-    /// Takes the parts one by one, so that the usual path need not put them in memory.
+    /// The way that is open in any context.
+    #[inline(always)]
+    pub(super) fn deliver(self, nesting: &Nesting) -> Delivery {
+        Self::detour(self.event, self.data, self.frame, self.ip, nesting)
+    }
+
+    /// Takes the parts one by one, so that the usual way need not put them in memory.
     #[cold]
     #[inline(never)]
     fn detour(
@@ -94,36 +103,26 @@ impl Finished<'_> {
         ip: Option<u64>,
         nesting: &Nesting,
     ) -> Delivery {
-        // INVARIANT: These are the parts of a `Finished`.
-        let sample = Finished {
-            event,
-            data,
-            frame,
-            ip,
-        };
+        let route = nesting.route(event);
 
-        match nesting.route(event) {
-            _ if !event.is_sampling() => Delivery::Accepted,
-            Route::Lost => {
-                event.report_lost(1);
-                Delivery::Refused
-            }
-            route => sample.follow(route),
+        if !event.is_sampling() {
+            return Delivery::Accepted;
         }
-    }
+        if route == Route::Lost {
+            event.report_lost(1);
+            return Delivery::Refused;
+        }
 
-    #[inline(always)]
-    fn follow(self, route: Route) -> Delivery {
-        let (event, data) = (self.event.as_raw(), self.data);
+        let event = event.as_raw();
         #[cfg(CONFIG_X86_64)]
         let mut copy = core::mem::MaybeUninit::uninit();
 
         // SAFETY: By the invariants of `Added`, `Frame` and `Finished`. `copy` outlives the calls.
         unsafe {
-            let regs = match self.ip {
+            let regs = match ip {
                 #[cfg(CONFIG_X86_64)]
-                Some(ip) => self.frame.with_exact_ip(event, data, ip, &mut copy),
-                _ => self.frame.as_raw(),
+                Some(ip) => frame.with_exact_ip(event, data, ip, &mut copy),
+                _ => frame.as_raw(),
             };
 
             match (route, (*event).overflow_handler) {

@@ -3,7 +3,9 @@
 //! An event that is on a CPU.
 
 use super::{
+    period::cold_path,
     private::Private,
+    this_cpu,
     Driver,
     Interval,
     Local,
@@ -220,7 +222,7 @@ impl<T: Driver> Event<T> {
 
         left.set(left.get().wrapping_sub_unsigned(counted));
         // SAFETY: The event is valid and, by the type invariants, on this CPU.
-        unsafe { bindings::local64_add(counted as i64, &raw mut (*self.as_raw()).count) };
+        unsafe { this_cpu::add(counted as i64, &raw mut (*self.as_raw()).count) };
     }
 
     #[inline]
@@ -258,6 +260,25 @@ impl<T: Driver> Event<T> {
         if was == before {
             self.add_count(now.wrapping_sub(before) as u64 & mask);
         }
+    }
+
+    /// A short cut through [`add_count`](Self::add_count) and
+    /// [`next_interval`](Self::next_interval), for a counter that has run for exactly the `length`
+    /// that it was programmed with.
+    ///
+    /// If that was one whole period and the next is as long, this counts it and returns
+    /// [`Interval::ended`]. Otherwise it does nothing.
+    #[inline(always)]
+    pub fn repeat_period(&self, length: u64) -> Option<u64> {
+        let pacing = self.pacing();
+
+        if pacing.left.get() as u64 != length || pacing.period.get() != length {
+            cold_path();
+            return None;
+        }
+        // SAFETY: The event is valid and, by the type invariants, on this CPU.
+        unsafe { this_cpu::add(length as i64, &raw mut (*self.as_raw()).count) };
+        Some(pacing.last_period.replace(length))
     }
 
     /// Works out what to program next, and begins a new period if the current one is used up.

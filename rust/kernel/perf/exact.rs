@@ -3,15 +3,74 @@
 //! Samples of an instruction that is not the interrupted one, on x86.
 
 use super::{
+    event::Added,
     Frame,
     SampleField,
     SampleFields, //
 };
 use crate::{
     bindings,
-    prelude::*, //
+    prelude::*,
+    types::Opaque, //
 };
 use core::mem::MaybeUninit;
+
+/// What describes the interrupted context, and not the sampled instruction.
+#[inline(always)]
+fn from_frame() -> SampleFields {
+    SampleField::Callchain | SampleField::RegsUser | SampleField::StackUser | SampleField::RegsIntr
+}
+
+#[inline(always)]
+fn code_segment(ip: u64) -> u16 {
+    match ip as i64 {
+        ..0 => bindings::__KERNEL_CS as u16,
+        0.. => bindings::__USER_CS as u16,
+    }
+}
+
+/// Registers that hold only an exact address and its mode, for an event that shows no more. Copying
+/// the frame takes 42 instructions, a fifth of the IBS handler.
+pub(super) struct StandIn {
+    regs: Opaque<bindings::pt_regs>,
+    will_do: bool,
+}
+
+impl StandIn {
+    /// # Safety
+    ///
+    /// `event` is the argument of a running `event_init` callback.
+    pub(super) unsafe fn new(event: *mut bindings::perf_event) -> Self {
+        Self {
+            regs: Opaque::new(bindings::pt_regs {
+                flags: bindings::PERF_EFLAGS_EXACT as usize,
+                ..pin_init::zeroed()
+            }),
+            // SAFETY: The core has set the attributes and the handler, and never changes these.
+            will_do: unsafe {
+                !SampleFields::from_raw((*event).attr.sample_type).contains_any(from_frame())
+                    && bindings::is_default_overflow_handler(event)
+            },
+        }
+    }
+
+    /// Returns the registers for a sample of `event` at `ip`, unless it needs the real ones. A BPF
+    /// program that is attached just now can see zeroes once.
+    #[inline(always)]
+    pub(super) fn at(&self, event: &Added, ip: u64) -> Option<*mut bindings::pt_regs> {
+        let regs = self.regs.get();
+
+        (self.will_do && !event.has_program()).then(|| {
+            // SAFETY: Only the CPU where the event is added uses the registers, and makes no
+            // reference to them.
+            unsafe {
+                (*regs).ip = ip as usize;
+                (*regs).__bindgen_anon_1.cs = code_segment(ip);
+            }
+            regs
+        })
+    }
+}
 
 impl Frame {
     /// Returns registers that tell the core that the sampled instruction is exactly at `ip`.
@@ -32,31 +91,16 @@ impl Frame {
         ip: u64,
         copy: &mut MaybeUninit<bindings::pt_regs>,
     ) -> *mut bindings::pt_regs {
-        let (from, to) = (self.as_raw().cast::<u64>(), copy.as_mut_ptr().cast::<u64>());
-        let from_frame = SampleField::Callchain
-            | SampleField::RegsUser
-            | SampleField::StackUser
-            | SampleField::RegsIntr;
-
-        // SAFETY: By the safety requirements. `pt_regs` is nothing but words, by the type
-        // invariants they are initialised, and the loop copies them all. Volatile reads keep it
-        // from becoming a call to `memcpy()`, which costs twice as much.
+        // SAFETY: By the safety requirements and the type invariants.
         let regs = unsafe {
-            if SampleFields::from_raw((*event).attr.sample_type).contains_any(from_frame) {
+            if SampleFields::from_raw((*event).attr.sample_type).contains_any(from_frame()) {
                 save_frame(event, data, self.as_raw());
             }
-            for word in 0..size_of::<bindings::pt_regs>() / 8 {
-                to.add(word).write(from.add(word).read_volatile());
-            }
-            copy.assume_init_mut()
-        };
-        let segment = match ip as i64 {
-            ..0 => bindings::__KERNEL_CS,
-            0.. => bindings::__USER_CS,
+            copy.write(self.as_raw().read())
         };
 
         regs.ip = ip as usize;
-        regs.__bindgen_anon_1.cs = segment as u16;
+        regs.__bindgen_anon_1.cs = code_segment(ip);
         regs.flags |= bindings::PERF_EFLAGS_EXACT as usize;
         regs
     }

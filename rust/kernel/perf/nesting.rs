@@ -112,7 +112,8 @@ impl Added {
         }
     }
 
-    fn has_program(&self) -> bool {
+    #[inline(always)]
+    pub(super) fn has_program(&self) -> bool {
         // SAFETY: The event is valid, and the pointer is only compared.
         !unsafe { (&raw const (*self.as_raw()).prog).read_volatile() }.is_null()
     }

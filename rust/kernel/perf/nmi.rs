@@ -5,6 +5,7 @@
 //! C header: [`arch/x86/include/asm/nmi.h`](srctree/arch/x86/include/asm/nmi.h)
 
 use super::{
+    period::cold_path,
     Frame,
     Local, //
 };
@@ -207,14 +208,15 @@ impl Stopwatch {
     /// Begins the work on a sample, which lasts until the result is dropped.
     #[inline(always)]
     pub fn start(&self) -> Lap {
-        let count = self.samples.get().wrapping_add(1);
+        // Steps of this size wrap once in `EVERY`.
+        let count = self.samples.get().wrapping_add(u8::MAX / Self::EVERY + 1);
 
         self.samples.set(count);
-        Lap(NonZero::new(if count % Self::EVERY == 0 {
-            now()
-        } else {
-            0
-        }))
+        if count != 0 {
+            return Lap(None);
+        }
+        cold_path();
+        Lap(NonZero::new(now()))
     }
 }
 

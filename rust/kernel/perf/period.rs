@@ -43,7 +43,7 @@ pub struct Interval {
 
 #[cold]
 #[inline(always)]
-fn cold_path() {}
+pub(super) fn cold_path() {}
 
 // A count that hardware got wrong may be anything, so the arithmetic here wraps or saturates.
 impl PeriodLimits {

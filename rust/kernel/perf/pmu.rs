@@ -159,6 +159,15 @@ pub trait Driver: Send + Sync + Sized + 'static {
     /// Brings the count of an added event up to date.
     fn read(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
 
+    /// Returns how often to [`watch`](Self::watch) each added event on this machine, if at all.
+    /// It is asked once, and cannot go with a [`POLL_INTERVAL`](Self::POLL_INTERVAL).
+    fn watch_interval(&self) -> Option<Delta> {
+        None
+    }
+
+    /// Looks after hardware that can lose an interrupt. The event may be stopped.
+    fn watch(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
+
     /// Holds all counters, before the core adds or deletes a batch of events, so that those of a
     /// group count the same things. Not called while the CPU has no event.
     fn disable_all(&self, _cpu: &Self::CpuData) {}
@@ -190,20 +199,28 @@ pub trait Driver: Send + Sync + Sized + 'static {
 pub struct Pmu<T: Driver> {
     driver: T,
     cpus: PerCpu<T>,
+    /// That of each event's timer.
+    pub(super) interval: Option<Delta>,
 }
 
 impl<T: Driver> Pmu<T> {
     /// Allocates the per-CPU state for `driver`.
     pub fn new(driver: T) -> Result<Arc<Self>> {
         const_assert!(T::COUNTERS <= super::MAX_COUNTERS);
+        const_assert!(T::POLL_INTERVAL.is_none() || !T::HAS_WATCH_INTERVAL);
 
+        let interval = T::POLL_INTERVAL.or(driver.watch_interval());
         // Such a timer would never let its CPU go.
-        if T::POLL_INTERVAL.is_some_and(|interval| interval.as_nanos() <= 0) {
+        if interval.is_some_and(|interval| interval.as_nanos() <= 0) {
             return Err(EINVAL);
         }
 
-        let cpus = PerCpu::new()?;
-        Ok(Arc::new(Self { driver, cpus }, GFP_KERNEL)?)
+        let pmu = Self {
+            driver,
+            cpus: PerCpu::new()?,
+            interval,
+        };
+        Ok(Arc::new(pmu, GFP_KERNEL)?)
     }
 
     /// Returns the driver.

@@ -5,6 +5,7 @@
 use super::{
     nesting::Nesting,
     private::Private,
+    this_cpu,
     Driver,
     Event,
     Local,
@@ -168,7 +169,7 @@ impl<T: Driver> PerCpu<T> {
         // SAFETY: By the type invariants this CPU's copy is initialised. The reference cannot
         // outlive the token, nor leave this CPU since `PmuCpu` is not `Sync`. An NMI may get a
         // second one, which `T::CpuData: NmiSafe` allows.
-        unsafe { &*bindings::raw_cpu_ptr(self.0.as_ptr()).cast() }
+        unsafe { &*this_cpu::pointer(self.0.as_ptr()).cast() }
     }
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Reads an event at [`Driver::POLL_INTERVAL`], and before its CPU switches tasks.
+//! Reads an event at [`Driver::POLL_INTERVAL`] and before its CPU switches tasks, or has it watched
+//! at [`Driver::watch_interval`].
 
 use super::{
     nesting::Callback,
@@ -76,9 +77,13 @@ impl<T: Driver> HrTimerCallback for Poll<T> {
     fn run(this: Pin<&Self>, mut timer: HrTimerCallbackContext<'_, Self>) -> HrTimerRestart {
         // SAFETY: By the type invariants. This is a hard timer, so interrupts are off.
         let event = unsafe { &*this.event.get() };
+        let (pmu, data) = (&event.private().pmu, event.cpu().data());
 
-        (event.private().pmu.driver()).read(event, event.cpu().data());
-        if let Some(interval) = T::POLL_INTERVAL {
+        match T::POLL_INTERVAL {
+            Some(_) => pmu.driver().read(event, data),
+            None => pmu.driver().watch(event, data),
+        }
+        if let Some(interval) = pmu.interval {
             timer.forward_now(interval);
         }
         HrTimerRestart::Restart
@@ -113,7 +118,7 @@ fn note_task<T: Driver>(event: &Event<T>) {
 ///
 /// This is the event's `add` callback, which is about to succeed, and its `del` calls [`end`].
 pub(super) unsafe fn begin<T: Driver>(event: &Event<T>) {
-    let Some(interval) = T::POLL_INTERVAL else {
+    let Some(interval) = event.private().pmu.interval else {
         return;
     };
     let poll = &event.private().poll;

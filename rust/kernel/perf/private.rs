@@ -3,6 +3,7 @@
 //! What `pmu_private` points to in an event of a Rust driver.
 
 use super::{
+    buffered::Intake,
     poll::Poll,
     Driver,
     Local,
@@ -23,8 +24,11 @@ pub(super) struct Private<T: Driver> {
     pub(super) pmu: Arc<Pmu<T>>,
     /// A bit for each counter that the event may take.
     pub(super) allowed: u8,
+    pub(super) intake: Intake,
     pub(super) cpu: Local<*mut PmuCpu<T>>,
     pub(super) counter: Local<usize>,
+    #[cfg(CONFIG_X86_64)]
+    pub(super) stand_in: super::exact::StandIn,
     #[pin]
     pub(super) poll: Poll<T>,
 }
@@ -41,12 +45,18 @@ impl<T: Driver> Private<T> {
         data: T::EventData,
         allowed: u8,
     ) -> Result {
+        // SAFETY: Nothing else can reach the event yet.
+        let intake = Intake::new(unsafe { &(*event).attr });
         let private = pin_init!(Self {
             data,
             pmu,
             allowed,
+            intake,
             cpu: Local::new(ptr::null_mut()),
             counter: Local::new(0),
+            // SAFETY: By the safety requirements.
+            #[cfg(CONFIG_X86_64)]
+            stand_in: unsafe { super::exact::StandIn::new(event) },
             poll <- Poll::new(),
         });
         let private = KBox::pin_init(private, GFP_KERNEL)?;

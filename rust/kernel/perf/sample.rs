@@ -5,6 +5,7 @@
 use super::{
     delivery::Finished,
     mem::DataSource,
+    BranchStack,
     Delivery,
     Driver,
     Event,
@@ -17,9 +18,12 @@ use crate::{
     bindings,
     prelude::*, //
 };
-use core::mem::{
-    offset_of,
-    MaybeUninit, //
+use core::{
+    mem::{
+        offset_of,
+        MaybeUninit, //
+    },
+    ptr, //
 };
 
 /// A 64-bit field of `struct perf_sample_data` that drivers set.
@@ -86,7 +90,7 @@ impl Default for SampleSpace {
 /// # Invariants
 ///
 /// `data` has its period, flags and size initialised, and each field that the flags name. A raw
-/// record that it points to is valid for `'a`.
+/// record or a branch stack that it points to is valid for `'a`.
 ///
 /// # Examples
 ///
@@ -119,6 +123,8 @@ impl<'a, T: Driver> Sample<'a, T> {
         let data = space.aligned();
         let fields = data.as_mut_ptr();
 
+        // This is `perf_sample_data_init()`. Calling that adds up to 12 instructions to an IBS
+        // sample, which has 162 to 308, since the compiler then no longer knows the flags.
         // SAFETY: These are writes to integer fields of `data`, which we have to ourselves.
         unsafe {
             (*fields).sample_flags = SampleField::Period as u64;
@@ -187,10 +193,30 @@ impl<'a, T: Driver> Sample<'a, T> {
             let missing = u64::from(self.event.fields()) & !(*data).sample_flags;
 
             if missing & SampleField::Raw as u64 != 0 {
-                (*data).dyn_size += (size_of::<u32>() + raw.as_bytes().len()) as u64;
+                let size = (size_of::<u32>() + raw.as_bytes().len()) as u64;
+
+                (*data).dyn_size = (*data).dyn_size.wrapping_add(size);
                 // INVARIANT: The record and its bytes are in `raw`, which is borrowed for `'a`.
                 (*data).raw = raw.record();
                 (*data).sample_flags |= SampleField::Raw as u64;
+            }
+        }
+    }
+
+    /// Attaches a branch stack, if the user asked for one and none is attached yet.
+    ///
+    /// Attach one even if it is empty: for a sample without, the core leaves out the
+    /// [index](super::BranchFilter::HardwareIndex) that tools expect.
+    #[inline(always)]
+    pub fn set_branches<const N: usize>(&mut self, stack: &'a mut BranchStack<N>) {
+        let (data, event) = (self.data.as_mut_ptr(), self.event.as_raw());
+
+        // SAFETY: By the type invariants the flags and the size are initialised. By those of
+        // the stack it has as many entries as it says.
+        unsafe {
+            if (*data).sample_flags & SampleField::BranchStack as u64 == 0 {
+                // INVARIANT: The stack is borrowed for `'a`.
+                bindings::perf_sample_save_brstack(data, event, stack.as_raw(), ptr::null_mut());
             }
         }
     }
@@ -204,8 +230,18 @@ impl<'a, T: Driver> Sample<'a, T> {
             frame: self.frame,
             ip,
         };
+        let nesting = &self.event.cpu().nesting;
+        let regs = || match ip {
+            #[cfg(CONFIG_X86_64)]
+            Some(ip) => self.event.private().stand_in.at(self.event.added(), ip),
+            _ => Some(self.frame.as_raw()),
+        };
 
-        finished.deliver(&self.event.cpu().nesting)
+        match nesting.is_idle().then(regs).flatten() {
+            // SAFETY: No callback is running, and these are the frame or a stand-in that will do.
+            Some(regs) => unsafe { finished.overflow(regs) },
+            None => finished.deliver(nesting),
+        }
     }
 
     /// Delivers the sample, attributed to the interrupted instruction.

@@ -6,9 +6,10 @@ use crate::{
     ktap::note,
     perf::{flag, Attr, Event},
     stress::{self, with_failed_allocation, Finish},
-    system::{self, keep_switching, serving_module, sh, sysfs_snapshot, Module},
+    system::{self, keep_switching, serving_module, sh, sysfs_snapshot, Module, PMUS},
 };
 use std::{
+    path::Path,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     thread,
     time::Duration,
@@ -22,16 +23,21 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn sysfs_gains_only_the_drivers_name(&self) {
+    /// `files` are those besides `caps/driver`, with their contents.
+    pub fn sysfs_gains_only(&self, files: &[(&str, &str)]) {
         let original = sysfs_snapshot(self.pmu);
         let module = Module::load(self.module);
         let mut served = sysfs_snapshot(self.pmu);
+        let directory = Path::new(PMUS).join(self.pmu);
 
-        assert_eq!(serving_module(self.pmu).as_deref(), Some(self.module));
-        served.retain(|path, _| match path.ends_with("caps") {
-            true => original.contains_key(path),
-            false => !path.ends_with("caps/driver"),
-        });
+        for (name, text) in [("caps/driver", self.module)].iter().chain(files) {
+            let path = directory.join(name);
+
+            assert_eq!(served.remove(&path), Some((0o100444, format!("{text}\n"))));
+            if !original.contains_key(path.parent().unwrap()) {
+                served.remove(path.parent().unwrap());
+            }
+        }
         assert_eq!(served, original);
 
         drop(module);

@@ -4,7 +4,7 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::CString,
+    ffi::{CStr, CString},
     fs::{self, File},
     io, mem,
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
@@ -61,7 +61,14 @@ pub struct Module(&'static str);
 impl Module {
     #[track_caller]
     pub fn load(name: &'static str) -> Self {
-        Self::try_load(name).unwrap_or_else(|errno| panic!("loading {name}: error {errno}"))
+        Self::load_with(name, c"")
+    }
+
+    #[track_caller]
+    pub fn load_with(name: &'static str, parameters: &CStr) -> Self {
+        let loaded = Self::insert(name, &Self::file(name), parameters);
+
+        loaded.unwrap_or_else(|errno| panic!("loading {name}: error {errno}"))
     }
 
     pub fn file(name: &str) -> File {
@@ -74,8 +81,14 @@ impl Module {
     }
 
     pub fn load_file(name: &'static str, file: &File) -> Result<Self, i32> {
+        Self::insert(name, file, c"")
+    }
+
+    fn insert(name: &'static str, file: &File, parameters: &CStr) -> Result<Self, i32> {
+        let (file, parameters) = (file.as_raw_fd(), parameters.as_ptr());
+
         // SAFETY: The descriptor and the string are valid.
-        errno(unsafe { libc::syscall(libc::SYS_finit_module, file.as_raw_fd(), c"".as_ptr(), 0) })?;
+        errno(unsafe { libc::syscall(libc::SYS_finit_module, file, parameters, 0) })?;
         Ok(Self(name))
     }
 
@@ -204,6 +217,21 @@ pub fn sysctl(name: &str, value: impl ToString) {
     let path = format!("/proc/sys/{}", name.replace('.', "/"));
 
     fs::write(&path, value.to_string()).unwrap_or_else(|error| panic!("{path}: {error}"));
+}
+
+/// Runs `f` with the calling thread ahead of all ordinary ones, so that none of them preempts it.
+pub fn unpreempted<R>(f: impl FnOnce() -> R) -> R {
+    let set_policy = |policy, sched_priority| {
+        let priority = libc::sched_param { sched_priority };
+
+        // SAFETY: The call only reads the parameter.
+        errno(unsafe { libc::sched_setscheduler(0, policy, &priority) }).unwrap();
+    };
+
+    set_policy(libc::SCHED_FIFO, 1);
+    let result = f();
+    set_policy(libc::SCHED_OTHER, 0);
+    result
 }
 
 /// Runs `f` with the calling thread acting as an ordinary user.

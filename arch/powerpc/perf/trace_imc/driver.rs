@@ -17,6 +17,7 @@ use crate::{
     },
     record::{
         Buffer,
+        Isa,
         Record, //
     }, //
 };
@@ -75,27 +76,39 @@ impl TraceImc {
 
     /// Gives the new records to every running event of the CPU that `event` is on.
     fn drain(&self, event: &Event<Self>, tap: &Tap) {
-        self.exclusively(event, tap, |thread| {
-            // Read before the events' clocks, so that no sample seems older than it is.
-            let now = thread.timebase();
-            let audience = Audience::new(event.cpu(), tap.listeners.get());
-            let (isa, tick) = (self.machine.isa, self.machine.tick);
-            let sample = move |(record, age): (Record, u64)| BufferedSample {
-                ip: record.ip,
-                time: tick.nanoseconds(age),
-                mode: record.mode(isa),
-            };
-            let host = |run: &mut Run<_>| run.feed(|run| audience.submit(run.map(sample)));
-            let stray = |record: Record, age| {
+        // Each gets a loop of its own, so that no record has to ask which one this is.
+        self.exclusively(event, tap, |thread| match self.machine.isa {
+            Isa::V30 => self.deliver(event, tap, thread, Isa::V30),
+            Isa::V31 => self.deliver(event, tap, thread, Isa::V31),
+        });
+    }
+
+    #[inline(always)]
+    fn deliver(&self, event: &Event<Self>, tap: &Tap, thread: Thread<'_>, isa: Isa) {
+        // Read before the events' clocks, so that no sample seems older than it is.
+        let now = thread.timebase();
+        let audience = Audience::new(event.cpu(), tap.listeners.get());
+        let tick = self.machine.tick;
+        let sample = move |(record, age): (Record, u64)| BufferedSample {
+            ip: record.ip,
+            time: tick.nanoseconds(age),
+            mode: record.mode(isa),
+        };
+        let audience = &audience;
+        let lost = tap.reader.read(
+            thread,
+            now,
+            #[inline(always)]
+            move |run: &mut Run<_>| audience.submit(run.map(sample)),
+            move |record, age| {
                 let is_guests = record.is_guests(isa);
 
                 audience.submit(is_guests.then(|| sample((record, age))).into_iter());
                 is_guests
-            };
-            let lost = tap.reader.read(thread, now, host, stray);
+            },
+        );
 
-            audience.report_lost(lost);
-        });
+        audience.report_lost(lost);
     }
 
     /// Leaves nothing unread. A thread goes on writing without events, while its engine runs.
@@ -114,7 +127,6 @@ impl Driver for TraceImc {
 
     const COUNTERS: usize = MAX_COUNTERS;
     const CONTEXT: Context = Context::Software;
-    const EXCLUSION: bool = false;
 
     /// A third of the time that the firmware's buffer lasts at its sampling interval.
     const POLL_INTERVAL: Option<Delta> = Some(Delta::from_millis(10));
@@ -127,7 +139,11 @@ impl Driver for TraceImc {
         if event.attr().period == 0 {
             return Err(ENOENT);
         }
-        if !event.suits_buffered_samples() {
+
+        let exclude = event.attr().exclude;
+        // POWER9 does not mark a guest's records, so none would be left.
+        let only_guests = exclude.host && matches!(self.machine.isa, Isa::V30);
+        if !event.suits_buffered_samples() || exclude.idle || only_guests {
             return Err(EINVAL);
         }
         Claim::new(&self.machine)
@@ -157,8 +173,12 @@ impl Driver for TraceImc {
     }
 
     fn stop(&self, event: &Event<Self>, tap: &Tap) {
-        self.read(event, tap);
-        tap.listeners.set(tap.listeners.get() & !bit_of(event));
+        let bit = bit_of(event);
+
+        if tap.listeners.get() & bit != 0 {
+            self.drain(event, tap);
+            tap.listeners.set(tap.listeners.get() & !bit);
+        }
     }
 
     fn read(&self, event: &Event<Self>, tap: &Tap) {

@@ -61,13 +61,13 @@ impl Reader {
     /// Hands over the new records up to `now`, oldest first, and returns how many are known to be
     /// lost. `host` takes all of each run of the host's. `stray` is offered each of the others,
     /// with the age of the last one before it, and returns whether it takes it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn read<B: Buffer>(
         &self,
         buffer: B,
         now: u64,
         mut host: impl FnMut(&mut Run<B>),
-        mut stray: impl FnMut(Record, u64) -> bool,
+        stray: impl FnMut(Record, u64) -> bool,
     ) -> u64 {
         let (next, span) = (self.next.get(), now.saturating_sub(self.seen.get()));
         let mut window = Window { buffer, now, span };
@@ -78,7 +78,7 @@ impl Reader {
 
         window.span = end.span;
         if window.is_new(window.wrap(end.slot)) || window.is_new(0) {
-            end = window.read_rest(end.slot, &mut host, &mut stray);
+            end = window.read_rest(end.slot, host, stray);
             window.span = end.span;
         }
 
@@ -257,8 +257,8 @@ impl<B: Buffer> Window<B> {
     fn read_rest(
         mut self,
         mut slot: usize,
-        host: &mut impl FnMut(&mut Run<B>),
-        stray: &mut impl FnMut(Record, u64) -> bool,
+        mut host: impl FnMut(&mut Run<B>),
+        mut stray: impl FnMut(Record, u64) -> bool,
     ) -> Progress {
         let (mut lost, mut strays) = (0usize, false);
 
@@ -279,7 +279,7 @@ impl<B: Buffer> Window<B> {
                     span: self.span,
                     slot,
                     ..
-                } = self.run(slot, host);
+                } = self.run(slot, &mut host);
             }
         }
         Progress {
@@ -338,18 +338,6 @@ pub(crate) struct Run<B> {
     slot: usize,
 }
 
-impl<B: Buffer> Run<B> {
-    /// Lets `consume` iterate over a copy, which unlike `self` can stay in registers.
-    #[inline(always)]
-    pub(crate) fn feed(&mut self, consume: impl FnOnce(&mut Self)) {
-        let Self { window, slot } = *self;
-        let mut copy = Self { window, slot };
-
-        consume(&mut copy);
-        (self.window.span, self.slot) = (copy.window.span, copy.slot);
-    }
-}
-
 impl<B: Buffer> Iterator for Run<B> {
     /// With its age, in ticks.
     type Item = (Record, u64);
@@ -362,5 +350,10 @@ impl<B: Buffer> Iterator for Run<B> {
         self.window.span = self.window.age(record.timebase);
         self.slot = self.slot.wrapping_add(1);
         Some((record, self.window.span))
+    }
+
+    #[inline(always)]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.window.buffer.slots().wrapping_sub(self.slot)))
     }
 }

@@ -99,17 +99,16 @@ impl Record {
 
     #[inline]
     pub(crate) fn mode(&self, isa: Isa) -> Mode {
-        const BY_QUADRANT: [Mode; 4] = [Mode::User, Mode::User, Mode::User, Mode::Kernel];
         // The host kernel runs as the hypervisor, but perf finds no symbols for that mode.
         const BY_HV_PR: [Mode; 4] = [Mode::GuestKernel, Mode::GuestUser, Mode::Kernel, Mode::User];
+        let tag = |word| Tagged::from_raw(word).tag().get();
 
-        let (modes, word) = match isa {
-            Isa::V30 => (&BY_QUADRANT, self.ip),
-            Isa::V31 => (&BY_HV_PR, self.val),
-        };
-
-        // Two bits cannot index past the table.
-        modes[Tagged::from_raw(word).tag().get() as usize]
+        match isa {
+            Isa::V30 if tag(self.ip) == 3 => Mode::Kernel,
+            Isa::V30 => Mode::User,
+            // Two bits cannot index past the table.
+            Isa::V31 => BY_HV_PR[tag(self.val) as usize],
+        }
     }
 }
 

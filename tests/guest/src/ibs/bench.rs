@@ -4,12 +4,12 @@
 
 use super::{
     abi::{reg, Registers},
-    model::{cap, has, under_both, Driver, Rig, Unit, KERNEL_IP, USER_IP},
+    model::{cap, has, term, under_both, Driver, Rig, Unit, KERNEL_IP, USER_IP},
 };
 use crate::{
     bench,
     ktap::Test,
-    perf::{field::*, flag, Attr},
+    perf::{branch, field::*, flag, Attr},
     tests,
 };
 
@@ -25,9 +25,10 @@ struct Kind {
     name: &'static str,
     unit: Unit,
     attr: Attr,
-    /// `None` for an NMI that is not the sampler's.
-    registers: Option<Registers>,
-    delivers: bool,
+    /// What the hardware captures, in turn. With none, the NMIs are not the sampler's.
+    registers: Vec<Registers>,
+    /// How many of [`NMIS`] the Rust driver delivers, and C unless the event has `config3`.
+    delivered: usize,
 }
 
 fn op_with(data3: u64) -> Registers {
@@ -47,19 +48,27 @@ fn kinds() -> Vec<Kind> {
         name,
         unit,
         attr: unit.attr(100_000, sample_type),
-        registers: Some(registers),
-        delivers: true,
+        registers: vec![registers],
+        delivered: NMIS,
     };
     let filtered = |name, unit, sample_type, registers, change: fn(&mut Attr)| {
         let mut kind = kept(name, unit, sample_type, registers);
         change(&mut kind.attr);
-        kind.delivers = false;
+        kind.delivered = 0;
         kind
     };
     let foreign = |name, change| Kind {
-        registers: None,
+        registers: vec![],
         ..filtered(name, op, RECORD, hit, change)
     };
+    let mut useful_load = kept("useful_load", op, MEM, from_ram);
+    let mut taken = op.at(USER_IP);
+
+    useful_load.registers.extend([op_with(0); 3]);
+    (useful_load.attr.config3, useful_load.delivered) = (term::LOAD, NMIS / 4);
+    (taken[reg::DATA], taken[reg::BR_TARGET]) = (1 << 37 | 1 << 35, USER_IP + 64);
+    let mut branch_stack = kept("branch_stack", op, RECORD | BRANCH_STACK, taken);
+    branch_stack.attr.branch_sample_type = branch::ANY;
 
     vec![
         kept("op", op, RECORD, from_ram),
@@ -77,30 +86,45 @@ fn kinds() -> Vec<Kind> {
         }),
         foreign("foreign_nmi", |_| ()),
         foreign("foreign_nmi_idle", |a| a.flags = flag::DISABLED),
+        filtered("filter_drop", op, MEM, op_with(0), |a| {
+            a.config3 = term::LOAD
+        }),
+        useful_load,
+        branch_stack,
     ]
 }
 
 fn measure_kind(rig: &Rig, kind: &Kind) {
-    let event = rig.open(&kind.attr);
+    let (mut attr, mut delivered) = (kind.attr, kind.delivered);
     let mut log = Vec::new();
 
+    // Users of C have to take every sample, and to find branches in raw data.
+    if rig.driver == Driver::C && attr.config3 != 0 {
+        (attr.config3, delivered) = (0, NMIS);
+    }
+    if rig.driver == Driver::C && attr.sample_type & BRANCH_STACK != 0 {
+        attr.sample_type ^= BRANCH_STACK | RAW;
+    }
+
+    let event = rig.open(&attr);
+    let mut registers = kind.registers.iter().cycle();
     rig.settle();
     bench::window(|| {
         for _ in 0..NMIS {
-            match kind.registers {
-                Some(registers) => assert!(rig.sample(kind.unit, registers)),
+            match registers.next() {
+                Some(&registers) => assert!(rig.sample(kind.unit, registers)),
                 None => assert!(!rig.foreign_nmi_is_claimed()),
             }
             log.extend(rig.log());
         }
     });
-    assert_eq!(event.samples().len(), NMIS * usize::from(kind.delivers));
+    assert_eq!(event.samples().len(), delivered);
 
     let writes = log.iter().filter(|access| access.is_write != 0).count();
     let prefix = if has(cap::DISABLE) { "ibs_next" } else { "ibs" };
     bench::describe(
         &format!("{prefix}_{}", kind.name),
-        NMIS,
+        NMIS / kind.registers.len().max(1),
         log.len() - writes,
         writes,
     );

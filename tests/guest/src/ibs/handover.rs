@@ -32,7 +32,7 @@ pub fn tests() -> Vec<Test> {
         unloading_is_refused_while_events_are_open,
         each_step_of_loading_can_fail,
         ten_rounds_change_nothing,
-        sysfs_gains_only_the_drivers_name,
+        sysfs_gains_only_the_drivers_name_and_its_terms,
         a_recording_names_the_driver,
         a_half_closed_group_outlives_both_drivers,
         opens_that_race_with_the_module_succeed,
@@ -133,9 +133,24 @@ fn ten_rounds_change_nothing() {
     }
 }
 
-fn sysfs_gains_only_the_drivers_name() {
-    FETCH.sysfs_gains_only_the_drivers_name();
-    OP.sysfs_gains_only_the_drivers_name();
+fn sysfs_gains_only_the_drivers_name_and_its_terms() {
+    let files = [
+        ("format/l1_miss", "config3:3"),
+        ("format/tlb_miss", "config3:4"),
+        ("format/min_latency", "config3:16-31"),
+        ("format/load_filter", "config3:0"),
+        ("format/store_filter", "config3:1"),
+        ("format/branch_filter", "config3:2"),
+        ("format/mispredict", "config3:5"),
+        ("events/loads", "load_filter=1,cnt_ctl=1"),
+        ("events/stores", "store_filter=1,cnt_ctl=1"),
+        ("events/load-misses", "load_filter=1,l1_miss=1,cnt_ctl=1"),
+        ("format/branch-misses", "config3:6"),
+        ("events/mispredicts", "mispredict=1,cnt_ctl=1"),
+    ];
+
+    FETCH.sysfs_gains_only(&files[..3]);
+    OP.sysfs_gains_only(&files);
 }
 
 fn a_recording_names_the_driver() {

@@ -19,6 +19,7 @@ mod samples;
 mod states;
 mod stock_perf;
 mod stress;
+mod terms;
 
 use crate::{ktap::Test, kunit};
 
@@ -28,6 +29,7 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         privilege::tests,
         samples::tests,
         states::tests,
+        terms::tests,
     ];
 
     Some(match name {
@@ -44,7 +46,9 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "ibs-absent" => handover::without_ibs(),
         "ibs-builtin" => handover::built_in(),
         "ibs-cases" => cases.iter().flat_map(|tests| tests()).collect(),
-        "ibs-differential" => differential::tests(),
+        "ibs-differential" => (differential::tests().into_iter())
+            .chain(differential::tests_of_filters())
+            .collect(),
         "ibs-handover" => handover::tests(),
         "ibs-perf" => stock_perf::tests(),
         "ibs-race" => race::tests(),

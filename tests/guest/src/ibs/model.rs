@@ -7,7 +7,7 @@ use crate::{
     perf::{Attr, Event},
     system::{self, errno, Module},
 };
-use std::{arch::asm, fs::File, os::fd::AsRawFd, sync::LazyLock};
+use std::{arch::asm, ffi::CStr, fs::File, os::fd::AsRawFd, sync::LazyLock};
 
 pub const MODULE: &str = "amd_ibs_rust";
 pub const MAX_RATE: u32 = 100_000;
@@ -23,6 +23,19 @@ pub mod cap {
     pub const LDLAT: u64 = 1 << 12;
     pub const DISABLE: u64 = 1 << 13;
     pub const FETCHLAT: u64 = 1 << 14;
+    pub const STREAMING: u64 = 1 << 16;
+    pub const DTLB_PAGE_SIZE: u64 = 1 << 19;
+}
+
+/// Bits of `config3`.
+pub mod term {
+    pub const LOAD: u64 = 1 << 0;
+    pub const STORE: u64 = 1 << 1;
+    pub const BRANCH: u64 = 1 << 2;
+    pub const L1_MISS: u64 = 1 << 3;
+    pub const TLB_MISS: u64 = 1 << 4;
+    pub const MISPREDICT: u64 = 1 << 5;
+    pub const LATENCY_SHIFT: u32 = 16;
 }
 
 static DEVICE: LazyLock<File> = LazyLock::new(|| File::open("/dev/ibs-model").unwrap());
@@ -71,6 +84,11 @@ pub fn fix_max_rate(rate: u32) {
     system::sysctl("kernel.perf_cpu_time_max_percent", 25);
     system::sysctl("kernel.perf_event_max_sample_rate", rate);
     system::sysctl("kernel.perf_cpu_time_max_percent", 0);
+}
+
+/// Of the profiles, only this one has errata 1197, 1238 and 1285.
+pub fn is_zen3() -> bool {
+    status().family_and_model == 0x1901
 }
 
 pub fn has(capability: u64) -> bool {
@@ -155,7 +173,11 @@ pub struct Rig {
 impl Rig {
     /// The model samples what is running.
     pub fn free(driver: Driver) -> Self {
-        let _module = (driver == Driver::Rust).then(|| Module::load(MODULE));
+        Self::with_parameters(driver, c"")
+    }
+
+    pub fn with_parameters(driver: Driver, parameters: &CStr) -> Self {
+        let _module = (driver == Driver::Rust).then(|| Module::load_with(MODULE, parameters));
 
         fix_max_rate(MAX_RATE);
         Self {
@@ -165,14 +187,17 @@ impl Rig {
         }
     }
 
-    /// The model waits for requests. The calling thread stays on CPU 0.
+    /// Like [`Self::into_manual`], and no timer of the driver gets between the requests.
     pub fn manual(driver: Driver) -> Self {
-        let rig = Self::free(driver);
+        Self::with_parameters(driver, c"recover_nmis=0").into_manual()
+    }
 
+    /// The model waits for requests. The calling thread stays on CPU 0.
+    pub fn into_manual(self) -> Self {
         system::pin(0);
         ioctl(abi::SET_MANUAL, 1);
-        rig.settle();
-        rig
+        self.settle();
+        self
     }
 
     /// Uses up the NMIs that the driver still thinks it is owed, and empties the log.

@@ -5,8 +5,8 @@
 use super::{
     abi::{action, reg, Registers},
     model::{
-        cap, fix_max_rate, has, status, tests_where, under_both, Driver, Rig, Unit, MAX_RATE,
-        USER_IP,
+        cap, fix_max_rate, has, is_zen3, status, tests_where, under_both, Driver, Rig, Unit,
+        MAX_RATE, USER_IP,
     },
 };
 use crate::{
@@ -14,15 +14,18 @@ use crate::{
     perf::{field, flag, Attr, Event, Record},
     system::{self, wait_until},
 };
+use std::{thread::sleep, time::Duration};
 
 pub fn tests() -> Vec<Test> {
     tests_where![
         an_nmi_in_stop_leaves_the_hardware_off if !has(cap::DISABLE),
         stale_valid_bit_makes_no_sample,
-        a_fetch_at_address_zero_is_dropped if status().family_and_model == 0x1901,
+        a_fetch_at_address_zero_is_dropped if is_zen3(),
         fast_loads_are_dropped if has(cap::LDLAT),
         fast_fetches_are_dropped if has(cap::FETCHLAT),
         lost_nmi_is_made_up_for_at_stop,
+        sampling_goes_on_after_a_lost_nmi if is_zen3(),
+        no_timer_reads_the_registers if !is_zen3(),
         one_event_of_a_kind_to_a_group_and_a_cpu,
         slow_samples_lower_the_highest_rate,
     ]
@@ -147,6 +150,35 @@ fn lost_nmi_is_made_up_for_at_stop() {
         }
         assert!(rig.foreign_nmi_is_claimed());
     });
+}
+
+/// The timers of one CPU expire in order, so how fast the guest runs does not matter.
+fn sampling_goes_on_after_a_lost_nmi() {
+    for unit in Unit::BOTH {
+        let [c, rust] = [Driver::C, Driver::Rust].map(|driver| {
+            let rig = Rig::free(driver).into_manual();
+            let event = rig.open(&unit.attr(0x1000, field::IP));
+
+            assert!(rig.request(unit, action::SAMPLE_SILENTLY, 0, 0));
+            sleep(Duration::from_millis(10));
+            let (records, count) = (event.records(), event.count());
+            let goes_on = rig.sample(unit, unit.at(USER_IP));
+
+            (records, count, goes_on, event.samples().len())
+        });
+
+        assert_eq!(rust, (vec![Record::LostSamples(1)], 0x1000, true, 1));
+        assert_eq!(c, (vec![], 0, false, 0));
+    }
+}
+
+fn no_timer_reads_the_registers() {
+    let rig = Rig::free(Driver::Rust).into_manual();
+    let _event = rig.open(&Unit::Op.attr(0x1000, field::IP));
+
+    assert_ne!(rig.log(), []);
+    sleep(Duration::from_millis(30));
+    assert_eq!(rig.log(), []);
 }
 
 fn one_event_of_a_kind_to_a_group_and_a_cpu() {

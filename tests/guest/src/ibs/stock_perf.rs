@@ -15,6 +15,9 @@ pub fn tests() -> Vec<Test> {
     tests![
         record_report_and_script,
         record_as_an_ordinary_user,
+        auto_swfilt_lets_an_ordinary_user_profile,
+        named_events_keep_their_kind,
+        named_events_leave_the_core_pmus_alone,
         call_graphs,
         top,
         mem_and_c2c,
@@ -72,6 +75,66 @@ fn record_as_an_ordinary_user() {
     assert_mentions(&report, &["pointer_chase", "mispredict"]);
     assert!(!report.contains("[k] "), "{report}");
     assert_mentions(&sh(&as_user("perf script")), &["pointer_chase"]);
+}
+
+fn auto_swfilt_lets_an_ordinary_user_profile() {
+    for (record, fields) in [
+        ("record -e ibs_op//", "ip"),
+        ("record -e cycles:pp", "ip"),
+        ("mem record", "addr,ip"),
+    ] {
+        let record = as_user(&format!("perf {record} workload 300 2>&1"));
+        let rig = Rig::free(Driver::Rust);
+
+        sh(&format!("rm -f perf.data*; {record} || true"));
+        assert_eq!(rig.seen(), 0, "{record}");
+        drop(rig);
+
+        let rig = Rig::with_parameters(Driver::Rust, c"auto_swfilt=1");
+        sh(&format!("rm -f perf.data*; {record}"));
+        let dump = sh("perf report -f -D");
+        let addresses = sh(&format!("perf script -f -F {fields}"));
+        let samples = addresses.lines().count();
+
+        assert!(samples > 0 && rig.seen() >= samples as u64, "{record}");
+        // An exact address, in user mode.
+        assert_eq!(dump.matches("SAMPLE(IP, 0x4002)").count(), samples);
+        assert!(!dump.contains("phys_addr"), "{record}");
+        assert!(addresses.split_whitespace().all(|hex| hex.len() <= 12));
+        assert_mentions(&sh(&as_user("perf report --stdio")), &["pointer_chase"]);
+    }
+}
+
+fn named_events_keep_their_kind() {
+    for (event, bits) in [
+        ("loads", &["LdOp 1"][..]),
+        ("stores", &["StOp 1"]),
+        ("load-misses", &["LdOp 1", " DcMiss 1"]),
+        ("mispredicts", &["OpBrnMisp 1"]),
+        ("branch-misses", &["OpBrnMisp 1"]),
+    ] {
+        let record = format!("perf record -e ibs_op/{event}/ -c 50000 -R workload 150");
+        let dump = with_rust(&format!("{record}; perf report -D"));
+        let samples = dump.matches("PERF_RECORD_SAMPLE(").count();
+
+        assert!(samples > 0, "{event}");
+        for bit in bits.iter().chain(&["CntCtl 1"]) {
+            assert_eq!(dump.matches(bit).count(), samples, "{event}");
+        }
+    }
+}
+
+/// perf opens a bare name on every PMU that has such an event.
+fn named_events_leave_the_core_pmus_alone() {
+    let [c, rust] = [Driver::C, Driver::Rust].map(|driver| {
+        let _rig = Rig::free(driver);
+
+        sh("perf stat -x, -e branch-misses true 2>&1 | cut -d, -f3; \
+            perf record -q -e branch-misses true; perf evlist")
+    });
+
+    assert_mentions(&c, &["branch-misses"]);
+    assert_eq!(c, rust);
 }
 
 fn call_graphs() {

@@ -48,10 +48,24 @@ pub mod flag {
     pub const SIGTRAP: u64 = 3 << 36;
 }
 
+/// Bits of [`Attr::branch_sample_type`].
+pub mod branch {
+    pub const USER: u64 = 1 << 0;
+    pub const KERNEL: u64 = 1 << 1;
+    pub const ANY: u64 = 1 << 3;
+    pub const ANY_RETURN: u64 = 1 << 5;
+    pub const CONDITIONAL: u64 = 1 << 10;
+    pub const NO_FLAGS: u64 = 1 << 14;
+    pub const NO_CYCLES: u64 = 1 << 15;
+    pub const TYPE_SAVE: u64 = 1 << 16;
+    pub const HW_INDEX: u64 = 1 << 17;
+    pub const PRIV_SAVE: u64 = 1 << 18;
+}
+
 /// A bit of [`Attr::read_format`].
 pub const FORMAT_GROUP: u64 = 1 << 3;
 
-/// Version 5 of the structure. [`Event::open`](super::Event::open) sets `size`, and asks for
+/// Version 8 of the structure. [`Event::open`](super::Event::open) sets `size`, and asks for
 /// losses.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -76,6 +90,9 @@ pub struct Attr {
     pub aux_watermark: u32,
     pub sample_max_stack: u16,
     pub reserved: u16,
+    pub aux_sample_size: u64,
+    pub sig_data: u64,
+    pub config3: u64,
 }
 
 impl Attr {

@@ -6,6 +6,6 @@ mod attr;
 mod event;
 mod record;
 
-pub use attr::{field, flag, Attr, FORMAT_GROUP};
+pub use attr::{branch, field, flag, Attr, FORMAT_GROUP};
 pub use event::Event;
 pub use record::{mode, Record, Sample};

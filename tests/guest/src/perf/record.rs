@@ -2,7 +2,7 @@
 
 //! The records in a ring buffer.
 
-use super::{field, Attr, FORMAT_GROUP};
+use super::{branch, field, Attr, FORMAT_GROUP};
 
 const SAMPLE: u32 = 9;
 const LOST_SAMPLES: u32 = 13;
@@ -43,6 +43,8 @@ pub struct Sample {
     pub count: u64,
     pub callchain: Vec<u64>,
     pub raw: Vec<u8>,
+    /// The source, the target and the flags of each.
+    pub branches: Vec<[u64; 3]>,
     pub regs_user: Vec<u64>,
     pub stack_user: Vec<u8>,
     pub weight: u64,
@@ -115,6 +117,7 @@ impl Sample {
         .into_iter()
         .chain([
             RAW,
+            BRANCH_STACK,
             REGS_USER,
             STACK_USER,
             WEIGHT,
@@ -146,6 +149,13 @@ impl Sample {
                 RAW => {
                     let size = body.u32();
                     sample.raw = body.bytes(size as usize).to_vec();
+                }
+                BRANCH_STACK => {
+                    let depth = body.u64();
+                    if attr.branch_sample_type & branch::HW_INDEX != 0 {
+                        assert_eq!(body.u64(), u64::MAX);
+                    }
+                    sample.branches = body.words(3 * depth).as_chunks().0.into();
                 }
                 REGS_USER => sample.regs_user = body.registers(attr.sample_regs_user),
                 STACK_USER => sample.stack_user = body.stack(),

@@ -11,7 +11,7 @@ use crate::{
     bench::{describe, save_symbols, window},
     ktap::Test,
     perf::{field, flag, Event},
-    system::{errno, Module},
+    system::{unpreempted, Module},
     tests,
 };
 
@@ -23,21 +23,19 @@ fn c_then_rust() {
     let has_imc = generation() > 8;
     let run_kinds = |raw_size| {
         if has_imc {
-            [32, 128, 1024, SLOTS].into_iter().for_each(drain);
+            [32, 49, 128, 1024, SLOTS].into_iter().for_each(drain);
         }
         hazard(raw_size);
     };
 
     // A switch to another task would drain the buffer early.
-    let priority = libc::sched_param { sched_priority: 1 };
-    // SAFETY: The call only reads the parameter.
-    errno(unsafe { libc::sched_setscheduler(0, libc::SCHED_FIFO, &priority) }).unwrap();
-
-    run_kinds(4);
-    let _hazards = Module::load(hazards::MODULE);
-    let _imc = has_imc.then(|| Module::load(imc::MODULE));
-    run_kinds(20);
-    save_symbols();
+    unpreempted(|| {
+        run_kinds(4);
+        let _hazards = Module::load(hazards::MODULE);
+        let _imc = has_imc.then(|| Module::load(imc::MODULE));
+        run_kinds(20);
+        save_symbols();
+    });
 }
 
 /// Returns just after a timer tick, which would otherwise add to a short window.

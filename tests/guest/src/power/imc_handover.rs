@@ -22,7 +22,7 @@ pub fn suite() -> Vec<Test> {
 }
 
 fn sysfs_gains_only_the_drivers_name() {
-    TRACE_IMC.sysfs_gains_only_the_drivers_name();
+    TRACE_IMC.sysfs_gains_only(&[]);
 }
 
 fn a_recording_names_the_driver() {

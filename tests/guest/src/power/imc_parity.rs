@@ -19,6 +19,7 @@ use std::{fmt::Debug, panic, thread, time::Duration};
 pub fn suite() -> Vec<Test> {
     tests![
         the_same_events_are_refused,
+        only_rust_excludes_modes,
         well_formed_buffers_give_the_same_samples,
         a_replayed_table_has_its_modes,
         a_wrapped_buffer_reads_in_order,
@@ -76,22 +77,48 @@ fn refusal(attr: Attr) -> Option<i32> {
 }
 
 fn the_same_events_are_refused() {
-    use flag::*;
-
-    agree((None, Some(ENOENT), [Some(EINVAL); 6]), || {
+    agree([None, Some(ENOENT), Some(EINVAL)], || {
         let counting = Attr::new("trace_imc", 0, 0);
-        let excluding = [
-            EXCLUDE_USER,
-            EXCLUDE_KERNEL,
-            EXCLUDE_HV,
-            EXCLUDE_IDLE,
-            EXCLUDE_HOST,
-            EXCLUDE_GUEST,
-        ];
-        let excluding = excluding.map(|exclude| refusal(attr().with_flags(exclude)));
 
-        (refusal(attr()), refusal(counting), excluding)
+        [attr(), counting, attr().with_flags(flag::EXCLUDE_IDLE)].map(refusal)
     });
+}
+
+fn only_rust_excludes_modes() {
+    use {flag::*, mode::*};
+    // Each mode twice, by `val` for POWER10 and by the address for POWER9.
+    let records = [0, 1, 2, 3, 3, 2, 0, 1].map(|hv_pr: u64| Entry {
+        ip: if hv_pr & 1 == 0 { 3 << 62 } else { 0x1000 },
+        val: hv_pr << 62,
+        ..Entry::default()
+    });
+    let modes_without = |flags| {
+        let attr = attr().with_flags(flags);
+
+        refusal(attr).map_or(Ok(()), Err)?;
+        let event = on_cpu(&attr);
+        THREAD.write(records);
+        Ok(Vec::from_iter(finish(&event).iter().map(Sample::mode)))
+    };
+    let all: Result<_, i32> = Driver::C.serving(|| modes_without(0));
+
+    for (flags, left) in [
+        (EXCLUDE_KERNEL | EXCLUDE_HV, &[USER, GUEST_USER][..]),
+        (EXCLUDE_USER | EXCLUDE_HV, &[KERNEL, GUEST_KERNEL]),
+        (EXCLUDE_HOST, &[GUEST_USER, GUEST_KERNEL]),
+        (EXCLUDE_GUEST, &[USER, KERNEL]),
+        (EXCLUDE_GUEST | EXCLUDE_KERNEL, &[USER]),
+    ] {
+        let mut modes = all.clone().unwrap();
+
+        modes.retain(|mode| left.contains(mode));
+        let rust = match (flags, generation()) {
+            (EXCLUDE_HOST, 9) => Err(EINVAL),
+            _ => Ok(modes),
+        };
+        assert_ne!(rust, Ok(vec![]));
+        differ(Err(EINVAL), rust, || modes_without(flags));
+    }
 }
 
 /// Random records and random sets of fields, from an empty buffer to a full one.

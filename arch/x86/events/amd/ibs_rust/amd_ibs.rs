@@ -15,6 +15,7 @@ mod open;
 mod open_tests;
 mod regs;
 mod state;
+mod terms;
 mod unit;
 
 use chip::Chip;
@@ -40,6 +41,16 @@ module! {
     name: "amd_ibs_rust",
     description: "AMD Instruction-Based Sampling",
     license: "GPL",
+    params: {
+        auto_swfilt: bool {
+            default: false,
+            description: "Take every event to have the term swfilt",
+        },
+        recover_nmis: bool {
+            default: true,
+            description: "On Zen 3, look every 8 ms for a sample that raised no NMI",
+        },
+    },
 }
 
 /// The two samplers share one NMI.
@@ -76,8 +87,14 @@ struct AmdIbs {
     _nmi: nmi::Registration<Samplers>,
 }
 
-fn take_over<U: Unit>(pmu: Arc<Pmu<Engine<U>>>) -> Result<Handover<Engine<U>>> {
-    Handover::new::<AmdIbs>(U::NAME, pmu, Sysfs::new()).inspect_err(|&error| {
+fn take_over<U: Unit>(chip: &Chip, pmu: Arc<Pmu<Engine<U>>>) -> Result<Handover<Engine<U>>> {
+    let mut sysfs = Sysfs::new();
+
+    for term in U::terms(chip) {
+        sysfs.add_format(term)?;
+    }
+    U::name_events(chip, &mut sysfs)?;
+    Handover::new::<AmdIbs>(U::NAME, pmu, sysfs).inspect_err(|&error| {
         if error == EBUSY {
             pr_info!("IBS events are open; close them and load the module again\n");
         }
@@ -92,17 +109,20 @@ impl kernel::Module for AmdIbs {
             return Err(ENODEV);
         }
 
-        let chip = Chip::new(id);
-        let fetch = Pmu::new(Engine::new(chip))?;
-        let op = Pmu::new(Engine::new(chip))?;
+        let mut chip = Chip::new(id);
+        chip.loses_nmis &= module_parameters::recover_nmis.value();
+
+        let auto_swfilt = module_parameters::auto_swfilt.value();
+        let fetch = Pmu::new(Engine::new(chip, auto_swfilt))?;
+        let op = Pmu::new(Engine::new(chip, auto_swfilt))?;
         let samplers = Samplers {
             fetch: fetch.clone(),
             op: op.clone(),
         };
 
         let nmi = nmi::Registration::new(c"amd_ibs_rust", samplers)?;
-        let fetch = take_over(fetch)?;
-        let op = take_over(op)?;
+        let fetch = take_over(&chip, fetch)?;
+        let op = take_over(&chip, op)?;
         let sole_handler = hw::SoleHandler::new(&fetch, &op);
 
         pr_info!("serving ibs_fetch and ibs_op ({:#010x})\n", id.caps);

@@ -18,6 +18,7 @@ use crate::{
     open,
     state::State,
     unit::{
+        Due,
         Plan,
         Unit, //
     }, //
@@ -32,25 +33,26 @@ use kernel::{
         NewEvent,
         PeriodLimits,
         Pmu,
-        PmuCpu,
-        Sample,
-        SampleSpace, //
+        PmuCpu, //
     },
-    prelude::*, //
+    prelude::*,
+    time::Delta, //
 };
 
 /// The driver of the sampler `U`.
 pub(crate) struct Engine<U> {
     chip: Chip,
     limits: PeriodLimits,
+    auto_swfilt: bool,
     _unit: PhantomData<U>,
 }
 
 impl<U: Unit> Engine<U> {
-    pub(crate) fn new(chip: Chip) -> Self {
+    pub(crate) fn new(chip: Chip, auto_swfilt: bool) -> Self {
         Self {
             chip,
             limits: U::limits(&chip),
+            auto_swfilt,
             _unit: PhantomData,
         }
     }
@@ -92,45 +94,54 @@ impl<U: Unit> Engine<U> {
     /// Counts and delivers the sample that `ctl` announces.
     #[inline(always)]
     fn take_sample(&self, event: &Event<Self>, state: &State, ctl: u64, frame: &Frame) {
-        let plan = event.data();
+        let (plan, counted) = (event.data(), U::counted(&self.chip, ctl));
+        let ctl_for = |length| plan.ctl | U::interval(&self.chip, length, ctl);
+        let (ended, next_ctl) = match event.repeat_period(counted) {
+            Some(period) => (Some(period), ctl_for(counted)),
+            None => {
+                event.add_count(counted);
+                let next = event.next_interval(&self.limits);
+                (next.ended, ctl_for(next.length))
+            }
+        };
 
-        event.add_count(U::counted(&self.chip, ctl));
-        let next = event.next_interval(&self.limits);
-
-        if let Some(period) = next.ended {
-            let mut space = SampleSpace::default();
-            let sample = Sample::new(&mut space, event, period, frame);
+        if let Some(period) = ended {
+            let due = Due {
+                event,
+                period,
+                frame,
+            };
 
             // The result would not tell of a restart. `rearm` does, and of a stop too.
-            let _ = U::capture(&self.chip, &plan.capture, ctl, sample)
+            let _ = U::capture(&self.chip, &plan.capture, ctl, due)
                 .unwrap_or_else(|Dropped| event.discard_sample());
         }
 
         if state.rearm.replace(false) {
-            if self.chip.caps.disable_bit() {
-                U::CTL2.write(U::DISABLE);
-            }
-            self.enable(plan.ctl | U::interval(&self.chip, next.length, ctl));
-            self.release(plan);
+            self.rearm(plan, next_ctl);
         }
         event.update_user_page();
     }
 
-    /// The first half of arming. It also clears the valid bit.
+    #[inline(always)]
+    fn rearm(&self, plan: &Plan<U::Capture>, ctl: u64) {
+        if !plan.uses_ctl2 {
+            return self.enable(ctl);
+        }
+        if self.chip.caps.disable_bit() {
+            U::CTL2.write(U::DISABLE);
+        }
+        self.enable(ctl);
+        U::CTL2.write(plan.ctl2);
+    }
+
+    /// Also clears the valid bit. The second control register may still hold the sampler back.
     #[inline(always)]
     fn enable(&self, ctl: u64) {
         if U::needs_enable_edge(&self.chip) {
             U::CTL.write(ctl);
         }
         U::CTL.write(ctl | U::ENABLE);
-    }
-
-    /// The second half of arming: sets the filters and clears the disable bit.
-    #[inline(always)]
-    fn release(&self, plan: &Plan<U::Capture>) {
-        if self.chip.caps.disable_bit() || plan.ctl2 != 0 {
-            U::CTL2.write(plan.ctl2);
-        }
     }
 
     /// Turns off hardware that has no disable bit, and whose control register holds `ctl`.
@@ -165,24 +176,18 @@ impl<U: Unit> Engine<U> {
         }
     }
 
-    /// Stops running hardware outside the handler, and accounts for what it had done.
-    fn wind_down(&self, event: &Event<Self>, state: &State) {
+    /// Stops running hardware outside the handler. Returns the control value to account for.
+    fn wind_down(&self, state: &State) -> u64 {
         let last = self.halt(|| state.expect_late_nmi());
 
         state.running.set(false);
         state.book_late_nmi(last & U::VALID != 0);
         // The note is second best: it may date from after the period was cleared.
         let noted = state.noted.replace(0);
-        let ctl = if noted == 0 || last & U::VALID != 0 {
+        if noted == 0 || last & U::VALID != 0 {
             last
         } else {
             noted
-        };
-
-        if ctl & U::VALID != 0 {
-            Frame::here(|frame| self.take_sample(event, state, ctl, frame));
-        } else {
-            event.add_count(U::counted(&self.chip, ctl));
         }
     }
 }
@@ -200,7 +205,7 @@ impl<U: Unit> perf::Driver for Engine<U> {
             // It was checked when it was opened, with the privilege of whoever opened it.
             Some(plan) => *plan,
             None => {
-                open::check::<U>(&self.chip, &attr)?;
+                open::check::<U>(&self.chip, &attr, self.auto_swfilt)?;
                 U::plan(&self.chip, &attr, event.may_profile_kernel())?
             }
         };
@@ -227,7 +232,9 @@ impl<U: Unit> perf::Driver for Engine<U> {
             state.running.set(true);
             self.enable(ctl);
         }
-        self.release(plan);
+        if plan.uses_ctl2 {
+            U::CTL2.write(plan.ctl2);
+        }
     }
 
     fn stop(&self, event: &Event<Self>, state: &State) {
@@ -240,9 +247,34 @@ impl<U: Unit> perf::Driver for Engine<U> {
             self.halt(|| ());
             state.running.set(false);
         } else if state.running.get() {
-            self.wind_down(event, state);
+            match self.wind_down(state) {
+                ctl if ctl & U::VALID == 0 => event.add_count(U::counted(&self.chip, ctl)),
+                ctl => Frame::here(|frame| self.take_sample(event, state, ctl, frame)),
+            }
         }
         state.stopping.set(false);
+    }
+
+    fn watch_interval(&self) -> Option<Delta> {
+        self.chip.loses_nmis.then_some(Delta::from_millis(8))
+    }
+
+    /// Restarts a sampler that has stalled. By now another task may run, so the sample is lost.
+    fn watch(&self, event: &Event<Self>, state: &State) {
+        if !state.running.get() || U::CTL.read() & U::VALID == 0 {
+            return;
+        }
+
+        // The NMI may only be late. It may even have come just now, and throttled the event.
+        state.stopping.set(true);
+        if state.running.get() {
+            event.add_count(U::counted(&self.chip, self.wind_down(state)));
+            event.report_lost(event.next_interval(&self.limits).ended.is_some().into());
+        }
+        state.stopping.set(false);
+        if event.is_running() {
+            self.start(event, state);
+        }
     }
 
     fn check_period(&self, _plan: &Self::EventData, period: u64) -> Result {

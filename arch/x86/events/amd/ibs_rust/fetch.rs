@@ -20,7 +20,13 @@ use crate::{
         COUNT_SHIFT,
         LATENCY_SHIFT, //
     },
+    terms::{
+        L1_MISS,
+        MIN_LATENCY,
+        TLB_MISS, //
+    },
     unit::{
+        Due,
         Plan,
         Unit, //
     }, //
@@ -34,8 +40,8 @@ use kernel::{
         Driver,
         PeriodLimits,
         RawData,
-        Sample,
-        SampleField, //
+        SampleField,
+        SampleSpace, //
     },
     prelude::*, //
 };
@@ -46,8 +52,10 @@ const MAX_LATENCY: u16 = 1920;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Capture {
-    /// The hardware filters in steps of 128 cycles, and the driver does the rest.
-    min_latency: u16,
+    /// The bits of the control register that must all be set.
+    misses: u64,
+    /// The hardware applies `fetchlat` in steps of 128 cycles, and the driver does the rest.
+    least_latency: u64,
     mode: ModeFilter,
     raw: bool,
     privileged: bool,
@@ -81,24 +89,33 @@ impl Unit for Fetch {
             .into()
     }
 
+    fn terms(chip: &Chip) -> &'static [ConfigField] {
+        match chip.unreliable_fetch_misses {
+            true => &[TLB_MISS, MIN_LATENCY],
+            false => &[L1_MISS, TLB_MISS, MIN_LATENCY],
+        }
+    }
+
     fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Capture>> {
         let supported = chip.caps.fetch_latency_filter();
-        let min_latency = open::latency(supported, attr.get(&FETCHLAT), MAX_LATENCY)?;
+        let fetchlat = open::latency(supported, attr.get(&FETCHLAT), MAX_LATENCY)?;
         let ctl2 = FetchCtl2::zeroed()
             .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
             .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
-            .try_with_min_latency(min_latency >> LATENCY_SHIFT)?;
+            .try_with_min_latency(fetchlat >> LATENCY_SHIFT)?;
+        let ctl = attr.word(Config::Word0) & !Self::PERIOD;
+        let capture = Capture {
+            misses: FetchCtl::zeroed()
+                .with_l1_miss(attr.get(&L1_MISS) != 0)
+                .with_l1_tlb_miss(attr.get(&TLB_MISS) != 0)
+                .into(),
+            least_latency: attr.get(&MIN_LATENCY).max(fetchlat.into()),
+            mode: ModeFilter::new(attr.exclude),
+            raw: attr.fields.contains(SampleField::Raw),
+            privileged,
+        };
 
-        Ok(Plan {
-            ctl: attr.word(Config::Word0) & !Self::PERIOD,
-            ctl2: ctl2.into(),
-            capture: Capture {
-                min_latency,
-                mode: ModeFilter::new(attr.exclude),
-                raw: attr.fields.contains(SampleField::Raw),
-                privileged,
-            },
-        })
+        Ok(Plan::new(chip, ctl, ctl2.into(), capture))
     }
 
     fn needs_enable_edge(chip: &Chip) -> bool {
@@ -122,16 +139,18 @@ impl Unit for Fetch {
         chip: &Chip,
         capture: &Capture,
         ctl: u64,
-        sample: Sample<'_, D>,
+        due: Due<'_, D>,
     ) -> Result<Delivery, Dropped> {
-        Dropped::when(FetchCtl::from(ctl).latency().get() < capture.min_latency.into())?;
+        Dropped::when(FetchCtl::from(ctl).latency().get() < capture.least_latency)?;
+        Dropped::when(!ctl & capture.misses != 0)?;
 
         let ip = Data::FetchAddress.read();
         Dropped::when(ip == 0 && chip.bogus_zero_fetches)?;
         capture.mode.check(is_kernel(ip))?;
 
         let mut raw = RawData::<4>::new(chip.caps.into());
-        let mut sample = sample;
+        let mut space = SampleSpace::default();
+        let mut sample = due.begin(&mut space);
         if capture.raw {
             raw.push(ctl);
             raw.push(ip);

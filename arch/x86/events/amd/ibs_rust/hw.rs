@@ -22,6 +22,7 @@ pub(crate) struct CpuId {
     pub(crate) family: u8,
     pub(crate) model: u8,
     pub(crate) zen5: bool,
+    pub(crate) branch_record: bool,
 }
 
 // From `shims.h`. Those marked safe cannot corrupt memory, whatever they are passed.

@@ -2,8 +2,10 @@
 
 //! `ibs_op`: samples macro-ops as they execute.
 
+mod branch;
 mod capture;
 mod memory;
+mod selection;
 
 use crate::{
     chip::Chip,
@@ -16,7 +18,9 @@ use crate::{
         COUNT_SHIFT,
         LATENCY_SHIFT, //
     },
+    terms::*,
     unit::{
+        Due,
         Plan,
         Unit, //
     }, //
@@ -30,10 +34,12 @@ use kernel::{
         Delivery,
         Driver,
         PeriodLimits,
-        Sample, //
+        Sysfs, //
     },
-    prelude::*, //
+    prelude::*,
+    str::CString, //
 };
+use selection::Selection;
 
 const LDLAT: ConfigField = ConfigField::new(c"ldlat", Config::Word1, 0xfff);
 const STRMST: ConfigField = ConfigField::new(c"strmst", Config::Word1, 1 << 12);
@@ -76,6 +82,41 @@ impl Unit for Op {
             .into()
     }
 
+    fn terms(_chip: &Chip) -> &'static [ConfigField] {
+        &[
+            LOAD_FILTER,
+            STORE_FILTER,
+            BRANCH_FILTER,
+            L1_MISS,
+            TLB_MISS,
+            MISPREDICT,
+            BRANCH_MISSES,
+            MIN_LATENCY,
+        ]
+    }
+
+    fn name_events(chip: &Chip, sysfs: &mut Sysfs) -> Result {
+        // With periods in ops, the sum of those of the kept samples estimates how many there were.
+        let unit = match chip.caps.op_counting() {
+            true => ",cnt_ctl=1",
+            false => "",
+        };
+
+        for (name, terms) in [
+            (c"loads", "load_filter=1"),
+            (c"stores", "store_filter=1"),
+            (c"load-misses", "load_filter=1,l1_miss=1"),
+            (c"mispredicts", "mispredict=1"),
+        ] {
+            sysfs.add_event(name, &CString::try_from_fmt(fmt!("{}{}", terms, unit))?)?;
+        }
+        Ok(())
+    }
+
+    fn check_branch_stack(chip: &Chip, attr: &Attr) -> Result {
+        branch::check(chip, attr)
+    }
+
     fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Capture>> {
         let supported = chip.caps.load_latency_filter();
         let latency = open::latency(supported, attr.get(&LDLAT), MAX_LATENCY)?;
@@ -84,7 +125,11 @@ impl Unit for Op {
             .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
             .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
             .with_streaming_stores_only(chip.caps.streaming_stores() && attr.get(&STRMST) != 0);
+        let selection = Selection::new(chip, attr, latency, ctl2.streaming_stores_only())?;
 
+        if attr.get(&BRANCH_MISSES) != 0 {
+            ctl = ctl.with_count_ops(chip.caps.op_counting());
+        }
         if latency != 0 {
             ctl = ctl
                 .with_filter_latency(true)
@@ -92,11 +137,8 @@ impl Unit for Op {
                 .try_with_min_latency((latency >> LATENCY_SHIFT) - 1)?;
         }
 
-        Ok(Plan {
-            ctl: ctl.into(),
-            ctl2: ctl2.into(),
-            capture: Capture::new(chip, attr, latency, privileged),
-        })
+        let capture = Capture::new(chip, attr, selection, privileged);
+        Ok(Plan::new(chip, ctl.into(), ctl2.into(), capture))
     }
 
     fn period(ctl: u64) -> u64 {
@@ -128,9 +170,9 @@ impl Unit for Op {
         chip: &Chip,
         capture: &Capture,
         ctl: u64,
-        sample: Sample<'_, D>,
+        due: Due<'_, D>,
     ) -> Result<Delivery, Dropped> {
-        capture.run(chip, ctl, sample)
+        capture.run(chip, ctl, due)
     }
 }
 

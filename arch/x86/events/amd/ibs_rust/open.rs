@@ -24,17 +24,17 @@ const SWFILT: ConfigField = ConfigField::new(c"swfilt", Config::Word2, 1);
 const PERIOD_STEP: u64 = 1 << COUNT_SHIFT;
 
 /// Refuses what IBS cannot do.
-pub(crate) fn check<U: Unit>(chip: &Chip, attr: &Attr) -> Result {
+pub(crate) fn check<U: Unit>(chip: &Chip, attr: &Attr, auto_swfilt: bool) -> Result {
     let (config, exclude) = (attr.word(Config::Word0), attr.exclude);
     let by_mode = exclude.user || exclude.kernel || exclude.hypervisor;
-    let can_filter = chip.caps.privilege_filter() || attr.get(&SWFILT) != 0;
+    let can_filter = chip.caps.privilege_filter() || auto_swfilt || attr.get(&SWFILT) != 0;
     let two_periods = attr.period != 0 && config & U::PERIOD != 0;
 
-    if config & !U::settable(chip) != 0 {
+    if config & !U::settable(chip) != 0 || attr.stray_bits(Config::Word3, U::terms(chip)) != 0 {
         return Err(EINVAL);
     }
     if attr.fields.contains(SampleField::BranchStack) {
-        return Err(EOPNOTSUPP);
+        U::check_branch_stack(chip, attr)?;
     }
     if exclude.host || exclude.guest || exclude.idle || (by_mode && !can_filter) || two_periods {
         return Err(EINVAL);

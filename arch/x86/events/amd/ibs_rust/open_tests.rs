@@ -42,7 +42,7 @@ mod tests {
     #[test]
     fn config_bits_need_their_capability() {
         let l3_miss_only = attr(1 << 16, 0x1000);
-        let check_on = |caps| check::<Op>(&Chip::example(0x19, 0x11, caps), &l3_miss_only);
+        let check_on = |caps| check::<Op>(&Chip::example(0x19, 0x11, caps), &l3_miss_only, false);
 
         assert_eq!(check_on(0xbff), Ok(()));
         assert_eq!(check_on(0x3ff), Err(EINVAL));

@@ -51,6 +51,10 @@ bitfield! {
         59:59 l3_miss_only => bool;
         /// Vary the period a little.
         57:57 randomise => bool;
+        /// The address missed the L1 TLB.
+        55:55 l1_tlb_miss => bool;
+        /// The fetch missed L1.
+        51:51 l1_miss => bool;
         /// A sample is ready, and counting has paused.
         49:49 valid => bool;
         /// Count.
@@ -125,6 +129,12 @@ bitfield! {
         38:38 address_invalid => bool;
         /// The op is a branch, so BRTARGET is valid.
         37:37 branch => bool;
+        /// The branch was mispredicted.
+        36:36 mispredicted => bool;
+        /// The branch was taken.
+        35:35 taken => bool;
+        /// The branch is a return.
+        34:34 is_return => bool;
         /// Cycles from tagging the op to retiring it.
         31:16 tag_to_retire;
     }

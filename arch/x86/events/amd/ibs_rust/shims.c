@@ -14,6 +14,9 @@ void amd_ibs_identify(struct amd_ibs_cpu_id *id)
 	id->family = boot_cpu_data.x86;
 	id->model = boot_cpu_data.x86_model;
 	id->zen5 = cpu_feature_enabled(X86_FEATURE_ZEN5);
+	id->branch_record = cpu_feature_enabled(X86_FEATURE_AMD_LBR_V2) ||
+			    (IS_ENABLED(CONFIG_PERF_EVENTS_AMD_BRS) &&
+			     cpu_feature_enabled(X86_FEATURE_BRS));
 }
 
 u64 amd_ibs_read_msr(u32 msr)

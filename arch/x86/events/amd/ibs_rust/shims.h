@@ -10,6 +10,7 @@ struct amd_ibs_cpu_id {
 	u8 family;
 	u8 model;
 	bool zen5;
+	bool branch_record;
 };
 
 void amd_ibs_identify(struct amd_ibs_cpu_id *id);

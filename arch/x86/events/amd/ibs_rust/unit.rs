@@ -10,10 +10,15 @@ use crate::{
 use kernel::{
     perf::{
         Attr,
+        ConfigField,
         Delivery,
         Driver,
+        Event,
+        Frame,
         PeriodLimits,
-        Sample, //
+        Sample,
+        SampleSpace,
+        Sysfs, //
     },
     prelude::*, //
 };
@@ -25,8 +30,35 @@ pub(crate) struct Plan<C> {
     pub(crate) ctl: u64,
     /// The filters of the second control register.
     pub(crate) ctl2: u64,
+    /// Whether arming involves that register.
+    pub(crate) uses_ctl2: bool,
     /// Which samples to keep, and what to read for them.
     pub(crate) capture: C,
+}
+
+impl<C> Plan<C> {
+    pub(crate) fn new(chip: &Chip, ctl: u64, ctl2: u64, capture: C) -> Self {
+        Self {
+            ctl,
+            ctl2,
+            uses_ctl2: chip.caps.disable_bit() || ctl2 != 0,
+            capture,
+        }
+    }
+}
+
+/// A sample that is due, and that costs nothing until it has passed the filters.
+pub(crate) struct Due<'a, D: Driver> {
+    pub(crate) event: &'a Event<D>,
+    pub(crate) period: u64,
+    pub(crate) frame: &'a Frame,
+}
+
+impl<'a, D: Driver> Due<'a, D> {
+    #[inline(always)]
+    pub(crate) fn begin(self, space: &'a mut SampleSpace) -> Sample<'a, D> {
+        Sample::new(space, self.event, self.period, self.frame)
+    }
 }
 
 /// One of the two samplers. Their control registers work alike, with the bits in different places.
@@ -51,6 +83,19 @@ pub(crate) trait Unit: Send + Sync + 'static {
     /// The bits that users may set in `config`, which is laid out like the control register.
     fn settable(chip: &Chip) -> u64;
 
+    /// The fields of `config3`.
+    fn terms(chip: &Chip) -> &'static [ConfigField];
+
+    /// Gives names to useful sets of terms.
+    fn name_events(_chip: &Chip, _sysfs: &mut Sysfs) -> Result {
+        Ok(())
+    }
+
+    /// Accepts or refuses the branch stack that `attr` asks for.
+    fn check_branch_stack(_chip: &Chip, _attr: &Attr) -> Result {
+        Err(EOPNOTSUPP)
+    }
+
     /// Plans an event. A `privileged` user may see physical addresses.
     fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Self::Capture>>;
 
@@ -73,6 +118,6 @@ pub(crate) trait Unit: Send + Sync + 'static {
         chip: &Chip,
         capture: &Self::Capture,
         ctl: u64,
-        sample: Sample<'_, D>,
+        due: Due<'_, D>,
     ) -> Result<Delivery, Dropped>;
 }

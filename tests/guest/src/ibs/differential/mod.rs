@@ -2,6 +2,7 @@
 
 //! The same events and the same register values under the C and the Rust driver.
 
+mod filters;
 mod play;
 pub mod scenario;
 
@@ -15,6 +16,7 @@ use crate::{
     system::c_is_fixed,
     tests,
 };
+use filters::filters_and_branch_stacks_pick_from_the_samples_of_c;
 use play::{play, Trace};
 use scenario::{Dice, Scenario};
 use std::collections::HashSet;
@@ -35,8 +37,9 @@ impl Differences {
     fn apply(&mut self, scenario: &Scenario, trace: &mut Trace) {
         let is_op = scenario.unit == Unit::Op;
         let hides_kernel = is_op && scenario.attr.flags & flag::EXCLUDE_KERNEL != 0;
+        let captured = trace.captured.iter().chain(&scenario.last_sample);
 
-        for sample in &mut trace.samples {
+        for (sample, registers) in trace.samples.iter_mut().zip(captured) {
             if scenario.attr.sample_type & field::WEIGHT_STRUCT != 0 && sample.weight >> 48 != 0 {
                 sample.weight &= (1 << 48) - 1;
                 self.third_weight += 1;
@@ -45,7 +48,7 @@ impl Differences {
                 self.scrub(&sample.raw_words(), &mut sample.raw);
             }
             if sample.raw.len() == 76 {
-                let data4 = scenario.registers_with(sample.raw_words()[reg::DATA2])[reg::DATA4];
+                let data4 = registers[reg::DATA4];
 
                 self.overwritten_data4 += usize::from(sample.raw_words()[reg::DATA4] != data4);
                 sample.raw[68..].copy_from_slice(&data4.to_ne_bytes());
@@ -97,6 +100,15 @@ fn compare<T: PartialEq + std::fmt::Debug>(what: &str, c: &[T], rust: &[T], scen
     }
 }
 
+fn compare_traces(c: &Trace, rust: &Trace, scenario: &Scenario) {
+    compare("result", &c.results, &rust.results, scenario);
+    compare("writes of step", &c.writes, &rust.writes, scenario);
+    compare("sample", &c.samples, &rust.samples, scenario);
+    compare("count", &c.counts, &rust.counts, scenario);
+    compare("trace", &[c], &[rust], scenario);
+    assert_eq!(rust.unclaimed_nmis, 0);
+}
+
 fn drivers_agree() {
     let mut dice = Dice(fastrand::Rng::with_seed(status().family_and_model));
     let scenarios: Vec<_> = (0..SCENARIOS).map(|_| dice.scenario()).collect();
@@ -113,12 +125,7 @@ fn drivers_agree() {
         if !c_is_fixed() {
             differences.apply(scenario, &mut c);
         }
-        compare("result", &c.results, &rust.results, scenario);
-        compare("writes of step", &c.writes, &rust.writes, scenario);
-        compare("sample", &c.samples, &rust.samples, scenario);
-        compare("count", &c.counts, &rust.counts, scenario);
-        compare("trace", &[&c], &[rust], scenario);
-        assert_eq!(rust.unclaimed_nmis, 0);
+        compare_traces(&c, rust, scenario);
     }
 
     let samples: usize = rust.iter().map(|trace| trace.samples.len()).sum();
@@ -140,4 +147,8 @@ fn drivers_agree() {
 
 pub fn tests() -> Vec<Test> {
     tests![drivers_agree]
+}
+
+pub fn tests_of_filters() -> Vec<Test> {
+    tests![filters_and_branch_stacks_pick_from_the_samples_of_c]
 }

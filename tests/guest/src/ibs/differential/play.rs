@@ -4,14 +4,14 @@
 
 use super::{
     super::{
-        abi::{action, Request},
+        abi::{action, Registers, Request},
         model::{context_switches, status, Rig},
     },
     scenario::{Owner, Scenario, Step},
 };
 use crate::{
     perf::{flag, Attr, Event, Sample},
-    system::{unprivileged, wait_until},
+    system::{unpreempted, unprivileged, wait_until},
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -22,6 +22,8 @@ pub struct Trace {
     pub writes: Vec<Vec<(u64, u64)>>,
     pub counts: Vec<u64>,
     pub samples: Vec<Sample>,
+    /// For each of those that a step made, what the hardware had captured.
+    pub captured: Vec<Registers>,
     pub unclaimed_nmis: u64,
     /// The count that the last sample added, if the core stopped the event inside its overflow.
     pub count_of_last_sample: Option<u64>,
@@ -99,8 +101,12 @@ fn attempt(rig: &Rig, scenario: &Scenario) -> Option<Trace> {
     event.enable();
     for &step in &scenario.steps {
         perform(rig, scenario, &event, step, &mut trace);
+        if let Step::Sample(registers, _) = step {
+            trace.samples.extend(event.samples());
+            trace.captured.resize(trace.samples.len(), registers);
+        }
     }
-    trace.samples = event.samples();
+    assert_eq!(event.samples(), []);
     trace.counts.push(event.count());
 
     if let Some(registers) = scenario.last_sample {
@@ -121,5 +127,7 @@ fn attempt(rig: &Rig, scenario: &Scenario) -> Option<Trace> {
 }
 
 pub fn play(rig: &Rig, scenario: &Scenario) -> Trace {
-    (0..100).find_map(|_| attempt(rig, scenario)).unwrap()
+    let undisturbed = || (0..100).find_map(|_| attempt(rig, scenario));
+
+    unpreempted(undisturbed).expect("the thread is switched out every time")
 }

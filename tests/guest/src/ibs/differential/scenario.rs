@@ -6,7 +6,7 @@ use super::super::{
     abi::{reg, Registers},
     model::Unit,
 };
-use crate::perf::{field::*, flag::*, Attr};
+use crate::perf::{branch, field::*, flag::*, Attr};
 use fastrand::Rng;
 
 /// The stack pointer, the instruction pointer and the segments. Others vary from run to run.
@@ -32,7 +32,7 @@ pub enum Owner {
     OwnGroup,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scenario {
     pub unit: Unit,
     /// Its `kind` is left for the caller to set.
@@ -43,38 +43,23 @@ pub struct Scenario {
     pub last_sample: Option<Registers>,
 }
 
-impl Scenario {
-    /// Finds a sample by its OP_DATA2, whose upper bits are random.
-    pub fn registers_with(&self, data2: u64) -> Registers {
-        let samples = self.steps.iter().filter_map(|step| match step {
-            Step::Sample(registers, _) => Some(*registers),
-            _ => None,
-        });
-
-        (samples
-            .chain(self.last_sample)
-            .find(|r| r[reg::DATA2] == data2))
-        .unwrap()
-    }
-}
-
 pub struct Dice(pub Rng);
 
 impl Dice {
-    fn percent(&mut self, chance: u32) -> bool {
+    pub fn percent(&mut self, chance: u32) -> bool {
         self.0.u32(..100) < chance
     }
 
-    fn maybe(&mut self, chance: u32, bits: u64) -> u64 {
+    pub fn maybe(&mut self, chance: u32, bits: u64) -> u64 {
         bits * u64::from(self.percent(chance))
     }
 
-    fn some_of(&mut self, chance: u32, bits: &[u64]) -> u64 {
+    pub fn some_of(&mut self, chance: u32, bits: &[u64]) -> u64 {
         bits.iter()
             .fold(0, |all, &bit| all | self.maybe(chance, bit))
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.0.usize(..choices.len())]
     }
 
@@ -97,7 +82,7 @@ impl Dice {
     }
 
     /// Often at or beside a multiple of 128, where the filters have their edges.
-    fn latency(&mut self) -> u64 {
+    pub fn latency(&mut self) -> u64 {
         match self.0.bool() {
             true => self.0.u64(1..=3) * 128 + self.0.u64(..3) - 1,
             false => self.0.u64(..2100),
@@ -128,7 +113,7 @@ impl Dice {
                 | self.some_of(5, &[DATA_PAGE_SIZE, CODE_PAGE_SIZE])
                 | self.pick(&[0, 0, WEIGHT, WEIGHT_STRUCT])
                 | self.maybe(1, BRANCH_STACK),
-            branch_sample_type: 1 << 3,
+            branch_sample_type: branch::CONDITIONAL,
             sample_regs_user: STABLE_REGISTERS,
             sample_regs_intr: STABLE_REGISTERS,
             sample_stack_user: 64,

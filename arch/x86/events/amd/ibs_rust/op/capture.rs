@@ -5,7 +5,11 @@
 //! A register costs as much to read as dozens of instructions do to run. So each filter comes as
 //! early as it can, and each register is read only if the sample will show it.
 
-use super::memory;
+use super::{
+    branch,
+    memory,
+    selection::Selection, //
+};
 use crate::{
     chip::Chip,
     filter::{
@@ -20,16 +24,23 @@ use crate::{
         is_kernel,
         OpData,
         OpData3, //
-    }, //
+    },
+    unit::Due, //
 };
 use kernel::perf::{
     Attr,
+    BranchFilters,
+    BranchStack,
     Delivery,
     Driver,
     RawData,
     Sample,
-    SampleField::*,
-    SampleFields, //
+    SampleField::{
+        self,
+        *, //
+    },
+    SampleFields,
+    SampleSpace, //
 };
 
 /// Seven registers that every processor has, then BRTARGET and OP_DATA4.
@@ -37,10 +48,10 @@ type Registers = RawData<9>;
 
 /// Takes one of the first seven registers from the raw data, or if there is none reads it.
 #[inline(always)]
-fn reuse(raw: &Registers, register: Data) -> u64 {
+fn reuse(raw: Option<&Registers>, register: Data) -> u64 {
     let index = register as usize - Control::Op as usize;
 
-    raw.get(index).unwrap_or_else(|| register.read())
+    (raw.and_then(|raw| raw.get(index))).unwrap_or_else(|| register.read())
 }
 
 /// What every op sample starts with.
@@ -51,12 +62,26 @@ struct Tagged {
     data: OpData,
 }
 
+/// What a sample holds besides its address. The common ones have code of their own.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Plain,
+    Raw,
+    Memory,
+    Mixed,
+}
+
+#[inline(always)]
+fn memory_fields() -> SampleFields {
+    DataSrc | Weight | WeightStruct | Addr | PhysAddr
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Capture {
     fields: SampleFields,
-    /// Only loads that are slower are kept, unless this is 0. The hardware filters in steps of 128
-    /// cycles, and the driver does the rest.
-    latency: u16,
+    shape: Shape,
+    selection: Selection,
+    branches: BranchFilters,
     mode: ModeFilter,
     reads_data: bool,
     /// The user excluded the kernel, and would see data addresses.
@@ -65,15 +90,24 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    pub(super) fn new(chip: &Chip, attr: &Attr, latency: u16, privileged: bool) -> Self {
+    pub(super) fn new(chip: &Chip, attr: &Attr, selection: Selection, privileged: bool) -> Self {
         let fields = attr.fields;
+        let shape = match (fields.contains(Raw), fields.contains_any(memory_fields())) {
+            _ if fields.contains(SampleField::BranchStack) => Shape::Mixed,
+            (false, false) => Shape::Plain,
+            (true, false) => Shape::Raw,
+            (false, true) => Shape::Memory,
+            (true, true) => Shape::Mixed,
+        };
 
         Self {
             fields,
-            latency,
+            shape,
+            selection,
+            branches: attr.branches,
             mode: ModeFilter::new(attr.exclude),
             reads_data: chip.caps.address_check()
-                || fields.contains_any(Raw | Weight | WeightStruct),
+                || fields.contains_any(Raw | Weight | WeightStruct | SampleField::BranchStack),
             hide_kernel: attr.exclude.kernel && fields.contains_any(Raw | Addr),
             privileged,
         }
@@ -84,60 +118,82 @@ impl Capture {
         &self,
         chip: &Chip,
         ctl: u64,
-        sample: Sample<'_, D>,
+        due: Due<'_, D>,
     ) -> Result<Delivery, Dropped> {
-        let slow_load = self.filter_latency()?;
+        let evidence = self.selection.check()?;
         let op = Tagged {
             ctl,
             ip: Data::OpAddress.read(),
-            data: if self.reads_data { Data::Op.read() } else { 0 }.into(),
+            data: match evidence.data {
+                Some(data) => data,
+                None => if self.reads_data { Data::Op.read() } else { 0 }.into(),
+            },
         };
-        let ip_lost = op.data.address_invalid() && chip.caps.address_check();
 
-        self.mode.check(match ip_lost {
-            false => is_kernel(op.ip),
-            true => !sample.frame().is_user(),
-        })?;
-
-        let mut raw;
-        let mut sample = sample;
-        if self
-            .fields
-            .contains_any(Raw | DataSrc | Weight | WeightStruct | Addr | PhysAddr)
-        {
-            let access = slow_load.unwrap_or_else(|| Data::Op3.read().into());
-
-            raw = Registers::new(chip.caps.into());
-            if self.fields.contains(Raw) {
-                self.read_raw(chip, op, access, &mut raw)?;
-                sample.set_raw(&raw);
-            }
-            if self
-                .fields
-                .contains_any(DataSrc | Weight | WeightStruct | Addr | PhysAddr)
-            {
-                self.describe_access(chip, op, access, &raw, &mut sample)?;
-            }
+        if op.data.address_invalid() && chip.caps.address_check() {
+            self.mode.check(!due.frame.is_user())?;
+            return self.deliver(Shape::Mixed, chip, op, false, evidence.access, due);
         }
 
-        Ok(match ip_lost {
-            false => sample.deliver_exact(op.ip),
-            true => sample.deliver(),
-        })
+        self.mode.check(is_kernel(op.ip))?;
+        match self.shape {
+            Shape::Plain => self.deliver(Shape::Plain, chip, op, true, evidence.access, due),
+            Shape::Raw => self.deliver(Shape::Raw, chip, op, true, evidence.access, due),
+            Shape::Memory => self.deliver(Shape::Memory, chip, op, true, evidence.access, due),
+            Shape::Mixed => self.deliver(Shape::Mixed, chip, op, true, evidence.access, due),
+        }
     }
 
-    /// Returns OP_DATA3 if the filter had to read it.
+    /// `exact` is whether the hardware has captured the op's address.
     #[inline(always)]
-    fn filter_latency(&self) -> Result<Option<OpData3>, Dropped> {
-        if self.latency == 0 {
-            return Ok(None);
+    fn deliver<D: Driver>(
+        &self,
+        shape: Shape,
+        chip: &Chip,
+        op: Tagged,
+        exact: bool,
+        access: Option<OpData3>,
+        due: Due<'_, D>,
+    ) -> Result<Delivery, Dropped> {
+        let mixes = |fields| shape == Shape::Mixed && self.fields.contains_any(fields);
+        let has_raw = shape == Shape::Raw || mixes(Raw.into());
+        let has_memory = shape == Shape::Memory || mixes(memory_fields());
+        let access = match has_raw || has_memory {
+            true => access.unwrap_or_else(|| Data::Op3.read().into()),
+            false => 0.into(),
+        };
+
+        let (mut registers, mut stack);
+        let (mut raw, mut space) = (None, SampleSpace::default());
+
+        if has_raw {
+            registers = Registers::new(chip.caps.into());
+            self.read_raw(chip, op, access, &mut registers)?;
+            raw = Some(&registers);
         }
 
-        let access = OpData3::from(Data::Op3.read());
-        let slow = access.miss_latency().get() > self.latency.into();
+        let mut sample = due.begin(&mut space);
+        if let Some(raw) = raw {
+            sample.set_raw(raw);
+        }
+        if has_memory {
+            self.describe_access(chip, op, access, raw, &mut sample)?;
+        }
+        if mixes(SampleField::BranchStack.into()) {
+            let read_target = || Data::BranchTarget.read();
+            let taken = match exact {
+                true => branch::taken(self.branches, op.ip, op.data, read_target),
+                false => None,
+            };
 
-        Dropped::when(!(access.load() && access.l1_miss() && slow))?;
-        Ok(Some(access))
+            stack = BranchStack::<1>::new(taken);
+            sample.set_branches(&mut stack);
+        }
+
+        Ok(match exact {
+            true => sample.deliver_exact(op.ip),
+            false => sample.deliver(),
+        })
     }
 
     /// Returns what a user may see of an address. One in the kernel drops the sample if it is
@@ -158,21 +214,37 @@ impl Capture {
         access: OpData3,
         raw: &mut Registers,
     ) -> Result<(), Dropped> {
-        raw.push(op.ctl);
-        raw.push(self.censor(op.ip, false)?);
-        raw.push(op.data.into());
-        raw.push(Data::Op2.read());
-        raw.push(access.into());
-        raw.push(self.censor(Data::AccessAddress.read(), access.address_valid())?);
-        raw.push(match self.privileged {
-            true => Data::AccessPhysical.read(),
-            false => 0,
-        });
+        let read_if = |exists, register: Data| if exists { register.read() } else { 0 };
+        let mut address = Data::AccessAddress.read();
+        let mut target = read_if(chip.caps.branch_target(), Data::BranchTarget);
+        let mut ip = op.ip;
+
+        if self.hide_kernel {
+            ip = self.censor(ip, false)?;
+            address = self.censor(address, access.address_valid())?;
+            target = self.censor(target, op.data.branch())?;
+        }
+
+        let data2 = Data::Op2.read();
+        let physical = read_if(self.privileged, Data::AccessPhysical);
+        let data4 = read_if(chip.caps.op_data4(), Data::Op4);
+
+        for word in [
+            op.ctl,
+            ip,
+            op.data.into(),
+            data2,
+            access.into(),
+            address,
+            physical,
+        ] {
+            raw.push(word);
+        }
         if chip.caps.branch_target() {
-            raw.push(self.censor(Data::BranchTarget.read(), op.data.branch())?);
+            raw.push(target);
         }
         if chip.caps.op_data4() {
-            raw.push(Data::Op4.read());
+            raw.push(data4);
         }
         Ok(())
     }
@@ -184,7 +256,7 @@ impl Capture {
         chip: &Chip,
         op: Tagged,
         access: OpData3,
-        raw: &Registers,
+        raw: Option<&Registers>,
         sample: &mut Sample<'_, D>,
     ) -> Result<(), Dropped> {
         let is_access = access.load() || access.store();

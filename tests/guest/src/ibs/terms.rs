@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Which filters and branch stacks the Rust driver takes, and what a filter costs.
+
+use super::{
+    abi::reg,
+    model::{cap, has, is_zen3, term::*, tests_where, Driver, Rig, Unit, USER_IP},
+    states::assert_dropped_and_accounted,
+};
+use crate::{
+    ktap::Test,
+    perf::{branch, field, Attr, Event},
+};
+use libc::{EINVAL, EOPNOTSUPP};
+
+pub fn tests() -> Vec<Test> {
+    tests_where![
+        unknown_terms_are_refused,
+        a_streaming_store_is_nothing_else if has(cap::STREAMING),
+        other_branch_filters_are_refused,
+        filtered_samples_count_and_throttle,
+        dropping_by_one_kind_takes_two_reads,
+        the_longest_latency_can_be_asked_for,
+    ]
+}
+
+fn with_terms(unit: Unit, config3: u64) -> Attr {
+    Attr {
+        config3,
+        ..unit.attr(0x1000, field::IP)
+    }
+}
+
+fn refusal(attr: Attr) -> Option<i32> {
+    Event::open(&attr, -1, 0, None).err()
+}
+
+fn unknown_terms_are_refused() {
+    let _rig = Rig::manual(Driver::Rust);
+    let fetch_misses = if is_zen3() { 0 } else { L1_MISS } | TLB_MISS;
+
+    for (unit, known) in [(Unit::Op, 0x7f), (Unit::Fetch, fetch_misses)] {
+        for bit in (0..64).map(|shift| 1 << shift) {
+            let expected = (bit & (known | 0xffff_0000) == 0).then_some(EINVAL);
+
+            assert_eq!(refusal(with_terms(unit, bit)), expected, "{bit:#x}");
+        }
+    }
+}
+
+fn a_streaming_store_is_nothing_else() {
+    let _rig = Rig::manual(Driver::Rust);
+    let streaming = |terms| {
+        refusal(Attr {
+            config1: 1 << 12,
+            ..with_terms(Unit::Op, terms)
+        })
+    };
+
+    for terms in [LOAD, BRANCH, LOAD | BRANCH, MISPREDICT, 1 << LATENCY_SHIFT] {
+        assert_eq!(streaming(terms), Some(EINVAL), "{terms:#x}");
+    }
+    for terms in [0, STORE, LOAD | STORE, TLB_MISS] {
+        assert_eq!(streaming(terms), None, "{terms:#x}");
+    }
+}
+
+fn other_branch_filters_are_refused() {
+    use branch::*;
+    let _rig = Rig::manual(Driver::Rust);
+    let honoured = ANY | ANY_RETURN | NO_FLAGS | NO_CYCLES | TYPE_SAVE | HW_INDEX | PRIV_SAVE;
+    let stack = |unit: Unit, branch_sample_type| {
+        refusal(Attr {
+            branch_sample_type,
+            ..unit.attr(0x1000, field::BRANCH_STACK)
+        })
+    };
+
+    for filter in (3..20).map(|shift| 1 << shift) {
+        let works = filter & honoured != 0 && has(cap::BRANCH_TARGET);
+
+        assert_eq!(
+            stack(Unit::Op, ANY | filter),
+            (!works).then_some(EOPNOTSUPP)
+        );
+    }
+    assert_eq!(stack(Unit::Op, TYPE_SAVE), Some(EOPNOTSUPP));
+    assert_eq!(stack(Unit::Fetch, ANY), Some(EOPNOTSUPP));
+}
+
+fn filtered_samples_count_and_throttle() {
+    let rig = Rig::manual(Driver::Rust);
+
+    for unit in Unit::BOTH {
+        let attr = with_terms(unit, TLB_MISS);
+        assert_dropped_and_accounted(&rig, unit, attr, unit.at(USER_IP));
+
+        let event = rig.open(&attr);
+        rig.sample(unit, unit.at(USER_IP));
+        assert_eq!(event.count(), 0x1000);
+    }
+}
+
+fn dropping_by_one_kind_takes_two_reads() {
+    let rig = Rig::manual(Driver::Rust);
+
+    for terms in [LOAD, STORE, BRANCH, LOAD | L1_MISS, MISPREDICT] {
+        let event = rig.open(&with_terms(Unit::Op, terms));
+
+        rig.log_length();
+        rig.sample(Unit::Op, Unit::Op.at(USER_IP));
+        assert_eq!(rig.log().iter().filter(|a| a.is_write == 0).count(), 2);
+        assert_eq!(event.samples(), []);
+    }
+}
+
+fn the_longest_latency_can_be_asked_for() {
+    let rig = Rig::manual(Driver::Rust);
+
+    for (unit, register, bits) in [(Unit::Op, reg::DATA3, 0x81), (Unit::Fetch, reg::CTL, 0)] {
+        let event = rig.open(&with_terms(unit, 0xffff << LATENCY_SHIFT));
+
+        for (cycles, kept) in [(0xfffe, 0), (0xffff, 1)] {
+            let mut registers = unit.at(USER_IP);
+
+            registers[register] = cycles << 32 | bits;
+            rig.sample(unit, registers);
+            assert_eq!(event.samples().len(), kept);
+        }
+    }
+}
