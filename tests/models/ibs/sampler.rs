@@ -115,7 +115,10 @@ impl Sampler<'_> {
     }
 
     pub(crate) fn deadline(&self) -> Option<u64> {
-        (self.counting()).then(|| self.state.began.get() + self.period())
+        // Without this, a loop that runs in step with the period would hide half its instructions.
+        let jitter = self.state.index.get().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57;
+
+        (self.counting()).then(|| self.state.began.get() + self.period() + jitter)
     }
 
     pub(crate) fn restart(&self) {

@@ -65,6 +65,14 @@ extern "C" fn imc_model_leaving(_cpu: u32) -> c_int {
     0
 }
 
+/// Ends the bursts of a CPU that goes offline, just before the core ends its events. Its siblings
+/// keep the engine running, and a test could not tell how many records had come after that.
+#[no_mangle]
+extern "C" fn imc_model_losing_events(_cpu: u32) -> c_int {
+    Thread::current().set(Burst, 0);
+    0
+}
+
 /// A CPU that is offline loses its registers.
 #[no_mangle]
 extern "C" fn imc_model_power_off(cpu: u32) -> c_int {

@@ -86,6 +86,9 @@ static int __init imc_model_add_nodes(void)
 			      CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 
 	cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "imc_model", NULL, imc_model_leaving);
+	/* POWER has no use for this state, which comes down just before that of the perf core. */
+	cpuhp_setup_state_nocalls(CPUHP_AP_PERF_X86_ONLINE, "imc_model", NULL,
+				  imc_model_losing_events);
 	cpuhp_setup_state_nocalls(CPUHP_BP_PREPARE_DYN, "imc_model", NULL, imc_model_power_off);
 
 	if (!cpu_has_feature(CPU_FTR_ARCH_300))
