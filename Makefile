@@ -3,7 +3,7 @@
 define HELP
 make demo                  build, boot, profile with stock perf and show the results
 make test [SUITE=name]     run every quick test, or one suite
-make run CPU=profile [SCRIPT=file] [SAMPLES=table] [OUT=directory]
+make run CPU=profile [SCRIPT=file] [FILES=directory] [SAMPLES=table] [OUT=directory]
                            boot a guest and run a script in it, or give a shell
 make bench [OUT=directory] count the instructions of the C and the Rust drivers
 make stress [SEED=number]  run the long tests on a debugging kernel
@@ -21,7 +21,7 @@ export HELP
 
 # Settings reach the scripts through the environment, so that no shell parses them.
 # They count on the command line only: CPU and OUT are common names.
-SETTINGS := KDIR CPU SCRIPT SAMPLES OUT SUITE SEED KERNEL TIMEOUT
+SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
 .PHONY: help demo test run bench stress bisectable configs lint rustdoc apply unapply patches

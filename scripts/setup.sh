@@ -8,7 +8,7 @@ packages=(rustc-web cargo-web rust-web-src rust-web-clippy rustfmt-web
 	clang-22 lld-22 llvm-22 libclang-22-dev gcc g++ libc6-dev gcc-powerpc64le-linux-gnu
 	libc6-dev-ppc64el-cross flex bison bc libelf-dev libssl-dev zlib1g-dev pkg-config python3
 	cpio rsync xz-utils git procps shellcheck ca-certificates debian-archive-keyring
-	binutils golang-go linux-perf)
+	binutils bolt-22 golang-go linux-perf)
 qemu_packages=(qemu-system-x86 qemu-system-ppc)
 bindgen_version=0.72.1
 

@@ -2,11 +2,39 @@
 # shellcheck shell=sh
 set -e
 
-echo
-echo '=== Zen 4 model: stock perf profiles a workload through the Rust driver'
-echo 'The addresses are real. The model makes up the rest of each sample.'
+# record OPTION...: perf's complaints are about libraries that a guest does not need.
+record() {
+	echo "\$ perf record $* workload"
+	perf record -q -c 100000 "$@" workload 300 2>errors || { cat errors; exit 1; }
+}
+
+# top ROWS OPTION...
+top() {
+	rows=$1
+	shift
+	perf report -q --stdio "$@" | sed 's/workload::workloads:://g; s/  */ /g' | cut -d' ' -f1-7 |
+		grep . | head -n "$rows"
+}
+
+cat <<END
+
+=== AMD IBS, on a model of Zen 4 ===
+The workload chases pointers, takes a branch at random, and makes system calls.
+Stock perf profiles it through the Rust driver. First, where the time goes:
+END
 modprobe amd_ibs_rust
-dmesg | grep 'amd_ibs_rust: serving'
-perf record -q -e ibs_op// -c 200000 -R -o /out/ibs.data workload
-perf report -i /out/ibs.data --stdio -q --sort dso,sym | grep . | head -n 8
+record -e ibs_op/swfilt/u -R -o /out/ibs.data
+top 3 -i /out/ibs.data --sort sym
+
+printf '\nThe driver can keep only the loads that missed the cache:\n'
+record -e ibs_op/load-misses,swfilt/u
+top 1 --sort sym
+
+printf '\nOr only the branches that the processor guessed wrong:\n'
+record -e ibs_op/branch-misses,swfilt/u
+top 1 --sort sym
+
+printf '\nIt also gives a profile of taken branches: from, to, and Y if guessed wrong:\n'
+record -e ibs_op/branch_filter,cnt_ctl,swfilt/u -j any,u
+top 4 -b --sort symbol_from,symbol_to,mispredict
 cp /proc/kallsyms /out

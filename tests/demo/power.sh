@@ -2,15 +2,22 @@
 # shellcheck shell=sh
 set -e
 
-echo
-echo '=== POWER9 model: stock perf profiles a workload through the Rust trace-IMC driver'
-modprobe trace_imc_rust
-perf record -q -e trace_imc/trace_cycles/ -o /out/imc.data workload
-perf report -i /out/imc.data --stdio -q --sort dso,sym | grep . | head -n 8
-grep PMI /proc/interrupts
+# record OPTION...
+record() {
+	echo "\$ perf record $* workload"
+	perf record -q "$@" workload 2>errors || { cat errors; exit 1; }
+}
 
-echo
-echo '=== POWER9: real PMU interrupts, with hazards from a table of constructed SIER values'
+cat <<END
+
+=== POWER9, on a model ===
+Trace-IMC writes addresses to memory, so it finds where the time goes with no interrupt:
+END
+modprobe trace_imc_rust
+record -e trace_imc/trace_cycles/u
+perf report -q --stdio --sort sym | sed 's/workload::workloads:://; s/  */ /g' | grep . | head -n 3
+
+printf '\nWith sier_hazard_rust a sample says what held it up. The model makes the causes up.\n'
 modprobe sier_hazard_rust
-perf record -q -e r1011e:u -c 1000000 -R -o /out/hazards.data workload
+record -e r1011e -c 1000000 -R -o /out/hazards.data
 cp /proc/kallsyms /out

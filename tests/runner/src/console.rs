@@ -4,12 +4,11 @@
 
 use anyhow::{bail, Result};
 
-const TROUBLE: [&str; 10] = [
+const CRASHES: [&str; 3] = ["kernel BUG at", "Oops", "Kernel panic"];
+
+const TROUBLE: [&str; 7] = [
     "WARNING:",
     "BUG:",
-    "kernel BUG at",
-    "Oops",
-    "Kernel panic",
     "NMI received for unknown reason",
     "unchecked MSR access",
     "detected stall",
@@ -17,18 +16,32 @@ const TROUBLE: [&str; 10] = [
     "rust_kernel: panicked",
 ];
 
+/// After a crash a guest may hang, and is not worth waiting for.
+pub fn shows_crash(log: &str) -> bool {
+    CRASHES.iter().any(|sign| log.contains(sign))
+}
+
+pub fn check_for_complaints(log: &str) -> Result<()> {
+    let complaint = |line: &&str| shows_crash(line) || TROUBLE.iter().any(|s| line.contains(s));
+
+    match log.lines().find(complaint) {
+        Some(line) => bail!("the kernel reported {:?}", line.trim()),
+        None => Ok(()),
+    }
+}
+
 /// Fails if the kernel complained, if the guest stopped early or if its script failed.
 pub fn judge(log: &str) -> Result<()> {
-    let complaint = |line: &&str| TROUBLE.iter().any(|sign| line.contains(sign));
-    if let Some(line) = log.lines().find(complaint) {
-        bail!("the kernel reported {:?}", line.trim());
-    }
+    check_for_complaints(log)?;
 
     let status = (log.lines()).find_map(|line| line.split_once("guest finished with status "));
     match status.map(|(_, status)| status.trim()) {
         Some("0") => Ok(()),
         Some(status) => bail!("the script failed with status {status}"),
-        None => bail!("the guest stopped before it had finished"),
+        None => bail!(
+            "QEMU ended with status 0 before the guest had finished, whose last line is {:?}",
+            log.trim_end().lines().next_back().unwrap_or_default()
+        ),
     }
 }
 

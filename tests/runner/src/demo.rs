@@ -29,30 +29,27 @@ fn show(system: &System, profile: &str, script: &str, table: Option<&str>) -> Re
     Ok(guest.out())
 }
 
-fn report(system: &System, command: &str, out: PathBuf) -> Result<()> {
-    let recording = out.join(command).with_extension("data");
+fn report(system: &System, arguments: &str, out: PathBuf) -> Result<()> {
+    let command = arguments.split(' ').next().unwrap_or_default();
     let mut tool = report_tool::cargo("run");
 
-    println!("\n=== pmu-report {command} {}", recording.display());
-    tool.args(["--quiet", "--", command]).arg(recording);
+    println!("$ pmu-report {arguments} {command}.data");
+    tool.args(["--quiet", "--"]).args(arguments.split(' '));
+    tool.arg(out.join(command).with_extension("data"));
     tool.arg("--symfs").arg(&system.root);
     tool.arg("--kallsyms").arg(out.join("kallsyms"));
-    for line in build::output(&mut tool)?.lines().take(20) {
-        println!("{line}");
-    }
+    print!("{}", build::output(&mut tool)?);
     Ok(())
 }
 
 pub fn main() -> Result<()> {
     let x86 = System::build(Arch::X86, "bench")?;
-    let ibs = show(&x86, "zen4", "ibs", None)?;
-    show(&x86, "zen4", "captures", Some("ibs-captures.tsv"))?;
+    let ibs = show(&x86, "zen4-decoding", "ibs", None)?;
+
+    println!("\npmu-report gets all of that from the first recording (a minute, to build it):");
+    report(&x86, "ibs --limit 3", ibs)?;
 
     let power = System::build(Arch::Power, "bench")?;
     let hazards = show(&power, "power9", "power", Some("sier.tsv"))?;
-
-    eprintln!("==> Building pmu-report");
-    build::output(&mut report_tool::cargo("build"))?;
-    report(&x86, "ibs", ibs)?;
-    report(&power, "hazards", hazards)
+    report(&power, "hazards --limit 3", hazards)
 }

@@ -2,7 +2,11 @@
 
 //! Checks that pmu-report finds the faults of `tests/guest/faulty.rs` in a guest's recording.
 
-use crate::{build, ktap::Tally, report_tool};
+use crate::{
+    build,
+    ktap::{expect, Tally},
+    report_tool,
+};
 use anyhow::{Context, Result};
 use serde_json::{json, Value};
 use std::path::Path;
@@ -43,13 +47,10 @@ pub fn check(recording: &Path, root: &Path) -> Result<Tally> {
         let top = &report["events"][0]["rows"][0];
         let mut keys = expected.as_object().into_iter().flatten();
 
-        if keys.all(|(key, value)| top[key] == *value) {
-            tally.passed += 1;
-            println!("  ok the top row of {options} has {expected}");
-        } else {
-            tally.failed += 1;
-            println!("  not ok the top row of {options} lacks {expected}: {top}");
-        }
+        tally.judge(
+            &format!("the top row of {options} has {expected}"),
+            expect(keys.all(|(key, value)| top[key] == *value), top),
+        );
     }
     Ok(tally)
 }

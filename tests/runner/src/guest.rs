@@ -4,7 +4,7 @@
 
 use crate::{
     build::{self, System},
-    console,
+    console, files,
     profile::Profile,
     table::Table,
 };
@@ -12,14 +12,15 @@ use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::{self, File},
     io,
-    os::unix::process::ExitStatusExt,
+    os::unix::process::{CommandExt, ExitStatusExt},
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
 
-const SIGABRT: i32 = 6;
+/// What a kernel gets to finish its report of a crash.
+const LAST_WORDS: Duration = Duration::from_secs(3);
 
 pub struct Guest<'a> {
     pub system: &'a System,
@@ -30,6 +31,8 @@ pub struct Guest<'a> {
     /// Without one, the terminal gets a shell.
     pub script: Option<Vec<u8>>,
     pub table: Option<Table>,
+    /// A directory whose contents the guest finds in `/tmp`.
+    pub files: Option<PathBuf>,
     pub timeout: Duration,
     /// Whether to print the script's output as it comes.
     pub echo: bool,
@@ -48,6 +51,7 @@ impl<'a> Guest<'a> {
             cpus: 2,
             script: None,
             table: None,
+            files: None,
             timeout: Duration::from_secs(600),
             echo: false,
             kernel_arguments: "",
@@ -96,13 +100,13 @@ impl<'a> Guest<'a> {
         let mut status = self.wait(self.start_qemu()?, &output)?;
 
         // Once in a while, QEMU 10 fails an assertion of its own while POWER10's firmware starts.
-        if status.signal() == Some(SIGABRT) && !self.console().contains("Linux version") {
+        if status.signal() == Some(libc::SIGABRT) && !self.console().contains("Linux version") {
             eprintln!("warning: QEMU aborted before Linux had started; booting again");
             status = self.wait(self.start_qemu()?, &output)?;
         }
         ensure!(
             status.success(),
-            "QEMU failed: {}",
+            "QEMU ended with {status} {}",
             self.read("qemu.log").trim()
         );
         Ok(())
@@ -123,12 +127,15 @@ impl<'a> Guest<'a> {
         if let Some(table) = &self.table {
             fs::write(extra.join("samples").join(table.device), table.bytes())?;
         }
+        if let Some(directory) = &self.files {
+            files::copy(directory, &extra)?;
+        }
 
         // The kernel unpacks archives that follow one another.
         let archive = File::create(self.directory.join("initramfs"))?;
         for tree in [&self.system.root, &extra] {
             let mut pack = Command::new("sh");
-            pack.args(["-c", "find . | cpio --quiet -o -H newc -R 0:0"]);
+            pack.args(["-c", "find . -print0 | cpio --quiet -0o -H newc -R 0:0"]);
             build::output(pack.current_dir(tree).stdout(archive.try_clone()?))?;
         }
         Ok(fs::remove_dir_all(extra)?)
@@ -164,29 +171,41 @@ impl<'a> Guest<'a> {
         // Loading a module and closing an event wait for RCU, and tests do a lot of both.
         arguments += " panic=-1 rcupdate.rcu_expedited=1 ";
         qemu.arg(arguments + self.kernel_arguments);
+        // SAFETY: The call takes only integers, and is allowed after a fork.
+        unsafe {
+            qemu.pre_exec(|| {
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+                Ok(())
+            })
+        };
 
         (qemu.spawn()).with_context(|| format!("cannot run {program}; install QEMU 10"))
     }
 
     fn wait(&self, mut qemu: Child, output: &Path) -> Result<ExitStatus> {
-        let start = Instant::now();
+        let mut deadline = Instant::now() + self.timeout;
         let mut output = File::open(output)?;
 
         loop {
-            thread::sleep(Duration::from_millis(50));
+            thread::sleep(Duration::from_millis(100));
             let status = qemu.try_wait()?;
             if self.echo {
                 // The guest is still worth waiting for if nobody reads our output any more.
                 let _ = io::copy(&mut output, &mut io::stdout());
             }
-            match status {
-                Some(status) => return Ok(status),
-                None if self.script.is_some() && start.elapsed() > self.timeout => {
-                    qemu.kill()?;
-                    qemu.wait()?;
-                    bail!("the guest timed out after {} s", self.timeout.as_secs());
-                }
-                None => {}
+            if let Some(status) = status {
+                return Ok(status);
+            }
+
+            let log = self.console();
+            if console::shows_crash(&log) {
+                deadline = deadline.min(Instant::now() + LAST_WORDS);
+            }
+            if self.script.is_some() && Instant::now() > deadline {
+                qemu.kill()?;
+                qemu.wait()?;
+                console::check_for_complaints(&log)?;
+                bail!("the guest timed out after {} s", self.timeout.as_secs());
             }
         }
     }

@@ -37,6 +37,26 @@ impl Tally {
         };
         tally
     }
+
+    /// Prints and counts the result of a check that ran on this machine.
+    pub fn judge(&mut self, name: &str, result: anyhow::Result<()>) {
+        match result {
+            Ok(()) => {
+                self.passed += 1;
+                println!("  ok {name}");
+            }
+            Err(error) => {
+                self.failed += 1;
+                println!("  not ok {name}: {error:#}");
+            }
+        }
+    }
+}
+
+/// Fails with `complaint` unless `holds`.
+pub fn expect(holds: bool, complaint: impl fmt::Display) -> anyhow::Result<()> {
+    anyhow::ensure!(holds, "{complaint}");
+    Ok(())
 }
 
 impl AddAssign for Tally {

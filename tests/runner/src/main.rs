@@ -6,13 +6,16 @@
 
 mod bench;
 mod build;
+mod commands;
 mod console;
 mod demo;
 mod faults;
+mod files;
 mod guest;
 mod host_tests;
 mod ktap;
 mod profile;
+mod recipes;
 mod report_tool;
 mod run;
 mod stress;

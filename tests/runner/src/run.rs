@@ -2,9 +2,14 @@
 
 //! `make run`.
 
-use crate::{build::System, guest::Guest, profile::Profile, setting, table::Table};
+use crate::{build::System, files, guest::Guest, profile::Profile, setting, table::Table};
 use anyhow::{Context, Result};
-use std::{fs, path::Path, process, time::Duration};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process,
+    time::Duration,
+};
 
 fn read_script(path: &str) -> Result<Vec<u8>> {
     let bytes = fs::read(path).with_context(|| format!("cannot read SCRIPT={path}"))?;
@@ -22,6 +27,8 @@ pub fn main() -> Result<()> {
     let table = table.transpose()?;
     let seconds = setting("TIMEOUT").map_or(Ok(600), |seconds| seconds.parse());
     let timeout = Duration::from_secs(seconds.context("TIMEOUT= takes a number of seconds")?);
+    let files = setting("FILES").map(PathBuf::from);
+    files.as_deref().map(files::check).transpose()?;
     let out = setting("OUT");
     if let Some(out) = &out {
         fs::create_dir_all(out).with_context(|| format!("cannot create OUT={out}"))?;
@@ -34,6 +41,7 @@ pub fn main() -> Result<()> {
     let guest = Guest {
         script,
         table,
+        files,
         timeout,
         echo: true,
         ..Guest::new(&system, profile, &format!("run-{}", process::id()))

@@ -46,14 +46,24 @@ struct Sheet {
 }
 
 impl Sheet {
+    /// Takes the first separator with which a row is a header.
     fn parse(text: &str) -> Result<Self> {
+        for separator in [b'\t', b',', b';'] {
+            if let Some(sheet) = Self::split(text, separator)? {
+                return Ok(sheet);
+            }
+        }
+        bail!("it needs a header row, with a column ctl, ip or sier")
+    }
+
+    fn split(text: &str, separator: u8) -> Result<Option<Self>> {
         let mut rows = Vec::new();
 
         // Line by line, so that a stray quotation mark in a note cannot swallow later rows.
         for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
             let mut reader = csv::ReaderBuilder::new();
             reader
-                .delimiter(b'\t')
+                .delimiter(separator)
                 .has_headers(false)
                 .trim(csv::Trim::All);
 
@@ -73,11 +83,14 @@ impl Sheet {
         let titles = rows
             .iter()
             .position(|(_, row)| names(row).iter().any(is_key));
-        rows.drain(..titles.unwrap_or(0));
-        ensure!(rows.len() > 1, "it needs a header row and a row of values");
+        let Some(titles) = titles else {
+            return Ok(None);
+        };
+        rows.drain(..titles);
+        ensure!(rows.len() > 1, "it has no row of values");
 
         let header = names(&rows.remove(0).1);
-        Ok(Self { header, rows })
+        Ok(Some(Self { header, rows }))
     }
 
     fn has(&self, column: &str) -> bool {
@@ -187,16 +200,13 @@ impl Table {
         let (device, words) = match arch {
             Arch::X86 if has_all(&["kind", "ctl"]) => ("ibs-model", sheet.ibs()),
             Arch::X86 => bail!(
-                "a header row must name the columns, separated by tabs: kind, ctl, and any of {}",
+                "a header row must name the columns kind, ctl, and any of {}",
                 IBS_COLUMNS[1..].join(", ")
             ),
             Arch::Power => match (has_all(&["ip", "val"]), sheet.has("sier")) {
                 (true, false) => ("imc-model", sheet.required(&["ip", "val"])),
                 (false, true) => ("sier-model", sheet.required(&["sier"])),
-                _ => bail!(
-                    "a header row must name the columns, separated by tabs: \
-                     either ip and val, or sier"
-                ),
+                _ => bail!("a header row must name the columns: either ip and val, or sier"),
             },
         };
 
@@ -245,10 +255,22 @@ mod tests {
     }
 
     #[test]
+    fn commas_and_semicolons_separate_like_tabs() {
+        let clean = Table::parse(CLEAN.as_bytes(), Arch::X86).unwrap();
+        let noted =
+            "Title\t\nkind\tctl\trip\tdata\tsource\nfetch\t1\t\t\t\"a, b; c\"\nop\tff\t-\tabc";
+
+        for (text, separator) in [(CLEAN, ","), (CLEAN, ";"), (noted, ","), (noted, ";")] {
+            let saved = text.replace('\t', separator);
+            assert_eq!(Table::parse(saved.as_bytes(), Arch::X86).unwrap(), clean);
+        }
+    }
+
+    #[test]
     fn errors_name_the_place_and_the_cause() {
         assert!(error("kind\tctl\n\nop\t1.2E+15", Arch::X86).contains("line 3, column ctl"));
         assert!(error("kind\tctl\nload\t1", Arch::X86).contains("not op or fetch"));
-        assert!(error("kind,ctl\nop,1", Arch::X86).contains("separated by tabs"));
+        assert!(error("kind ctl\nop 1", Arch::X86).contains("needs a header row"));
         assert!(error("ip\tval\n1\t-", Arch::Power).contains("line 2 has no val"));
         assert!(error("sier\n1\t2", Arch::Power).contains("more cells"));
         assert!(error(CLEAN, Arch::Power).contains("ip and val, or sier"));

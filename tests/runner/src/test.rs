@@ -4,12 +4,12 @@
 
 use crate::{
     build::{self, System},
-    faults,
+    commands, faults,
     guest::Guest,
     host_tests,
     ktap::Tally,
     profile::Profile,
-    setting,
+    recipes, setting,
     suites::{self, Suite},
     table::Table,
     unsound,
@@ -94,7 +94,7 @@ pub fn main() -> Result<()> {
     let only = setting("CPU").as_deref().map(Profile::find).transpose()?;
     let names: BTreeSet<_> = (suites::all().map(|suite| suite.name))
         .chain(host_tests::SUITES)
-        .chain([unsound::SUITE])
+        .chain([unsound::SUITE, recipes::SUITE, commands::SUITE])
         .collect();
     if let Some(name) = &wanted {
         let choices = Vec::from_iter(names.iter().copied()).join(", ");
@@ -119,6 +119,12 @@ pub fn main() -> Result<()> {
     let is_due = |suite: &&str| only.is_none() && wanted.as_ref().is_none_or(|name| name == suite);
     if is_due(&unsound::SUITE) {
         tally += unsound::run()?;
+    }
+    if is_due(&recipes::SUITE) {
+        tally += recipes::run()?;
+    }
+    if is_due(&commands::SUITE) {
+        tally += commands::run()?;
     }
     for suite in host_tests::SUITES.into_iter().filter(is_due) {
         tally += host_tests::run(suite)?;

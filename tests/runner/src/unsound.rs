@@ -4,7 +4,7 @@
 
 use crate::{
     build::{self, System},
-    ktap::Tally,
+    ktap::{expect, Tally},
     profile::Arch,
 };
 use anyhow::{Context, Result};
@@ -61,13 +61,10 @@ pub fn run() -> Result<Tally> {
         .with_context(|| format!("{name} does not say which error it expects"))?;
         let complaints = complaints(&system, source)?;
 
-        if complaints.contains(reason) {
-            tally.passed += 1;
-            println!("  ok {name}");
-        } else {
-            tally.failed += 1;
-            println!("{complaints}  not ok {name}");
-        }
+        tally.judge(
+            &name.to_string(),
+            expect(complaints.contains(reason), complaints),
+        );
     }
     Ok(tally)
 }

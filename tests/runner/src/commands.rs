@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Checks how `make run` ends when something goes wrong.
+
+use crate::{
+    build::{self, System},
+    guest::Guest,
+    ktap::{expect, Tally},
+    profile::{Arch, Profile},
+};
+use anyhow::{Context, Result};
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+    thread,
+    time::Duration,
+};
+
+pub const SUITE: &str = "commands";
+
+/// Starts `make run`, and returns it and the number of its QEMU once the guest is up.
+fn start_guest() -> Result<(Child, String)> {
+    let script = build::cache().join("sleep.sh");
+    fs::write(&script, "echo up; sleep 600")?;
+
+    let mut make = Command::new("make");
+    make.args(["-s", "run", "CPU=no-ibs"])
+        .current_dir(build::top());
+    make.arg(format!("SCRIPT={}", script.display()));
+    let mut make = make.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut lines = BufReader::new(make.stdout.as_mut().context("no pipe")?).lines();
+
+    lines.next().context("the guest did not start")??;
+    let child_of = |parent: &str| build::output(Command::new("pgrep").args(["-P", parent.trim()]));
+    let qemu = child_of(&child_of(&make.id().to_string())?)?;
+    Ok((make, qemu.trim().into()))
+}
+
+fn signal(name: &str, process: &str) -> Result<()> {
+    build::output(Command::new("kill").args([name, process])).map(drop)
+}
+
+fn ending_make_ends_qemu() -> Result<()> {
+    let (mut make, qemu) = start_guest()?;
+    // A process that has ended has no command line, even if nothing has waited for it.
+    let has_ended = |_| {
+        thread::sleep(Duration::from_millis(100));
+        fs::read(format!("/proc/{qemu}/cmdline"))
+            .unwrap_or_default()
+            .is_empty()
+    };
+
+    signal("-TERM", &make.id().to_string())?;
+    make.wait()?;
+    expect((0..300).any(has_ended), "QEMU runs on")
+}
+
+fn the_signal_that_killed_qemu_is_named() -> Result<()> {
+    let (make, qemu) = start_guest()?;
+
+    signal("-KILL", &qemu)?;
+    let error = String::from_utf8(make.wait_with_output()?.stderr)?;
+    expect(error.contains("QEMU ended with signal: 9"), error)
+}
+
+/// The guest would sleep until long after the test, and then pass for finished.
+fn an_oops_ends_a_guest_that_hangs() -> Result<()> {
+    let system = System::build(Arch::X86, "test")?;
+    let guest = Guest {
+        script: Some("echo 'Oops: 0002' >/dev/kmsg; sleep 60; echo woke".into()),
+        ..Guest::new(&system, Profile::find("no-ibs")?, SUITE)
+    };
+    let error = guest.run().err().context("it passed")?.to_string();
+
+    expect(
+        error.contains("Oops: 0002") && guest.output().is_empty(),
+        error,
+    )
+}
+
+pub fn run() -> Result<Tally> {
+    let mut tally = Tally::default();
+
+    println!("# {SUITE} on this machine");
+    tally.judge("ending_make_ends_qemu", ending_make_ends_qemu());
+    tally.judge(
+        "the_signal_that_killed_qemu_is_named",
+        the_signal_that_killed_qemu_is_named(),
+    );
+    tally.judge(
+        "an_oops_ends_a_guest_that_hangs",
+        an_oops_ends_a_guest_that_hangs(),
+    );
+    Ok(tally)
+}
