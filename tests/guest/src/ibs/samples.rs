@@ -27,6 +27,7 @@ pub fn tests() -> Vec<Test> {
         raw_fetch_follows_the_capabilities,
         registers_and_stack_are_the_frames,
         no_kernel_registers_for_a_user_event,
+        a_bpf_program_sees_the_frames_registers,
     ]
 }
 
@@ -173,5 +174,15 @@ fn no_kernel_registers_for_a_user_event() {
         assert_eq!((sample.ip, sample.mode()), (USER_IP, mode::USER));
         assert_eq!(sample.regs_intr, []);
         assert_eq!(sample.stack_user, [0x51acu64.to_ne_bytes(); 8].concat());
+    });
+}
+
+fn a_bpf_program_sees_the_frames_registers() {
+    under_both(|rig| {
+        let event = rig.open(&Unit::Op.attr(0x1000, field::IP));
+
+        event.attach_program().unwrap();
+        assert!(rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
+        assert_eq!(event.samples().len(), 1);
     });
 }

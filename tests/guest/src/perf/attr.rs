@@ -44,6 +44,7 @@ pub mod flag {
     pub const EXCLUDE_HOST: u64 = 1 << 19;
     pub const EXCLUDE_GUEST: u64 = 1 << 20;
     pub const USE_CLOCKID: u64 = 1 << 25;
+    pub const WRITE_BACKWARD: u64 = 1 << 27;
     /// With `remove_on_exec`, which it needs.
     pub const SIGTRAP: u64 = 3 << 36;
 }

@@ -2,7 +2,7 @@
 
 //! An open event and its ring buffer.
 
-use super::{Attr, Record, Sample};
+use super::{flag, Attr, Record, Sample};
 use crate::system::errno;
 use std::{
     fs::File,
@@ -95,12 +95,12 @@ impl Event {
         self.ioctl(request, &raw const period as usize)
     }
 
-    /// Attaches a BPF program that lets every sample through.
+    /// Attaches a BPF program that lets every sample through, if its registers have a stack pointer.
     pub fn attach_program(&self) -> Result<(), i32> {
         const LOAD_PROGRAM: i32 = 5;
         const PERF_EVENT_PROGRAM: u64 = 7;
-        // r0 = 1; exit
-        let code: [u64; 2] = [0x1_0000_00b7, 0x95];
+        // r0 = context->regs.sp; exit
+        let code: [u64; 2] = [0x98_1079, 0x95];
         let (instructions, licence) = (code.as_ptr() as u64, c"GPL".as_ptr() as u64);
         let request = [PERF_EVENT_PROGRAM | 2 << 32, instructions, licence];
 
@@ -146,9 +146,12 @@ impl Event {
         // SAFETY: Both are aligned words of the mapping, which lives as long as `self`.
         let [head, tail] = [HEAD_OFFSET, TAIL_OFFSET]
             .map(|offset| unsafe { AtomicU64::from_ptr((base + offset) as *mut u64) });
-        let end = head.load(Ordering::Acquire);
-        let start = tail.load(Ordering::Relaxed);
-        let (offset, length) = (start as usize % size, (end - start) as usize);
+        let (newest, oldest) = (head.load(Ordering::Acquire), tail.load(Ordering::Relaxed));
+        let (start, end) = match self.attr.flags & flag::WRITE_BACKWARD {
+            0 => (oldest, newest),
+            _ => (newest, oldest),
+        };
+        let (offset, length) = (start as usize % size, end.wrapping_sub(start) as usize);
         let first = length.min(size - offset);
 
         let data = base + page_size();
@@ -157,7 +160,7 @@ impl Event {
             .map(|(at, n)| unsafe { std::slice::from_raw_parts((data + at) as *const u8, n) });
         let bytes = parts.concat();
 
-        tail.store(end, Ordering::Release);
+        tail.store(newest, Ordering::Release);
         bytes
     }
 

@@ -23,6 +23,7 @@ pub fn suite() -> Vec<Test> {
         well_formed_buffers_give_the_same_samples,
         a_replayed_table_has_its_modes,
         a_wrapped_buffer_reads_in_order,
+        a_backward_ring_has_the_newest_first,
         c_mixes_two_records,
         fields_that_cannot_be_filled_are_refused,
         samples_have_the_time_of_their_record,
@@ -119,6 +120,15 @@ fn only_rust_excludes_modes() {
         assert_ne!(rust, Ok(vec![]));
         differ(Err(EINVAL), rust, || modes_without(flags));
     }
+}
+
+fn a_backward_ring_has_the_newest_first() {
+    agree(Vec::from_iter((1..100).rev()), || {
+        let event = on_cpu(&attr().with_flags(flag::WRITE_BACKWARD));
+
+        THREAD.write_ips(1..100);
+        ips(&finish(&event))
+    });
 }
 
 /// Random records and random sets of fields, from an empty buffer to a full one.
