@@ -11,6 +11,7 @@ make configs               build the drivers as y, m and n with the kernel's def
 make bisectable            build the series of make patches after each patch
 make rustdoc               build the reference of kernel::perf
 make lint                  run the formatters and linters
+make clean                 free the cache of sources and builds
 make apply KDIR=tree       add the drivers to your own Linux tree
 make unapply KDIR=tree     take them out again
 make patches OUT=directory write a series to mail, with fixes to the C drivers
@@ -24,7 +25,7 @@ export HELP
 SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
-.PHONY: help demo test run bench stress bisectable configs lint rustdoc apply unapply patches
+.PHONY: help demo test run bench stress bisectable configs clean lint rustdoc apply unapply patches
 
 help:
 	@echo "$$HELP"
@@ -35,5 +36,5 @@ demo test run bench stress:
 apply unapply:
 	@scripts/apply.sh $@
 
-bisectable configs lint patches rustdoc:
+bisectable clean configs lint patches rustdoc:
 	@scripts/$@.sh

@@ -28,6 +28,17 @@ kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
 # shellcheck disable=SC2016
 export KASAN_SANITIZE='$(if $(filter rust %rust %/model/ibs samples/% kernel/events kernel/time,$(obj)),,n)'
 
+# All that a kernel is made from. A user's own tree can change unseen.
+inputs=$(cd "$top" && {
+	find arch include kernel patches rust samples scripts tests/{configs,models,modules} -type f -print0 |
+		sort -z | xargs -0 cksum
+	rustc -V && clang --version
+} | sha256sum)
+if [ -z "${KDIR:-}" ] && ! (($#)) && grep -qsxF "$inputs" "$build/inputs"; then
+	echo "$build"
+	exit
+fi
+
 lock "kernel build"
 "$top/scripts/stage.sh"
 if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
@@ -40,6 +51,7 @@ if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
 	mv "$build.part" "$build"
 fi
 mkdir -p "$build"
+rm -f "$build/inputs"
 
 # A later line overrides an earlier one for the same option.
 for part in base "${parts[@]}"; do
@@ -60,6 +72,10 @@ if [ "$flavour" = fixed ]; then
 	trap 'tar -C "$work/tree" -xf "$build/stock.tar"' EXIT
 	apply_diff "$work/tree" "${c_fixes[@]}"
 fi
-(($#)) || set -- "$image" modules
-logged "$build/build.log" "${kmake[@]}" "$@"
+if (($#)); then
+	logged "$build/build.log" "${kmake[@]}" "$@"
+else
+	logged "$build/build.log" "${kmake[@]}" "$image" modules
+	echo "$inputs" >"$build/inputs"
+fi
 echo "$build"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Checks how `make run` ends when something goes wrong.
+//! Checks how `make run` starts and ends, and what `make clean` removes.
 
 use crate::{
     build::{self, System},
@@ -21,7 +21,8 @@ pub const SUITE: &str = "commands";
 
 /// Starts `make run`, and returns it and the number of its QEMU once the guest is up.
 fn start_guest() -> Result<(Child, String)> {
-    let script = build::cache().join("sleep.sh");
+    let script = build::cache().join(SUITE).join("sleep.sh");
+    fs::create_dir_all(build::cache().join(SUITE))?;
     fs::write(&script, "echo up; sleep 600")?;
 
     let mut make = Command::new("make");
@@ -79,18 +80,41 @@ fn an_oops_ends_a_guest_that_hangs() -> Result<()> {
     )
 }
 
+fn a_kernel_that_is_up_to_date_is_not_built() -> Result<()> {
+    System::build(Arch::X86, "test")?;
+    let (make, qemu) = start_guest()?;
+
+    signal("-KILL", &qemu)?;
+    let messages = String::from_utf8(make.wait_with_output()?.stderr)?;
+    expect(!messages.contains("Building"), messages)
+}
+
+fn cleaning_leaves_only_what_is_not_ours() -> Result<()> {
+    let cache = build::cache().join(SUITE).join("cache");
+    let mut make = Command::new("make");
+
+    fs::create_dir_all(cache.join("debian/tree"))?;
+    fs::write(cache.join("notes.log"), "")?;
+    make.args(["-s", "clean"]).env("RUST_PMU_CACHE", &cache);
+    build::output(make.current_dir(build::top()))?;
+
+    let left = build::output(Command::new("ls").arg(&cache))?;
+    expect(left == "notes.log\n", left)
+}
+
 pub fn run() -> Result<Tally> {
     let mut tally = Tally::default();
 
     println!("# {SUITE} on this machine");
-    tally.judge("ending_make_ends_qemu", ending_make_ends_qemu());
-    tally.judge(
-        "the_signal_that_killed_qemu_is_named",
-        the_signal_that_killed_qemu_is_named(),
-    );
-    tally.judge(
-        "an_oops_ends_a_guest_that_hangs",
-        an_oops_ends_a_guest_that_hangs(),
+    macro_rules! judge {
+        ($($check:ident),*) => { $(tally.judge(stringify!($check), $check());)* };
+    }
+    judge!(
+        a_kernel_that_is_up_to_date_is_not_built,
+        ending_make_ends_qemu,
+        the_signal_that_killed_qemu_is_named,
+        an_oops_ends_a_guest_that_hangs,
+        cleaning_leaves_only_what_is_not_ours
     );
     Ok(tally)
 }
