@@ -129,3 +129,4 @@ pub use self::{
     },
     sysfs::Sysfs, //
 };
+
