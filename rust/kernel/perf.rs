@@ -129,4 +129,3 @@ pub use self::{
     },
     sysfs::Sysfs, //
 };
-
