@@ -23,6 +23,7 @@ pub mod cap {
     pub const LDLAT: u64 = 1 << 12;
     pub const DISABLE: u64 = 1 << 13;
     pub const FETCHLAT: u64 = 1 << 14;
+    pub const PRIVILEGE_FILTER: u64 = 1 << 15;
     pub const STREAMING: u64 = 1 << 16;
     pub const DTLB_PAGE_SIZE: u64 = 1 << 19;
 }

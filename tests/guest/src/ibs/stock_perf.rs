@@ -2,7 +2,7 @@
 
 //! The unmodified perf tool on the Rust driver.
 
-use super::model::{status, Driver, Rig, Unit};
+use super::model::{cap, has, status, Driver, Rig, Unit};
 use crate::{
     ktap::Test,
     perf::{field, Event},
@@ -87,7 +87,7 @@ fn auto_swfilt_lets_an_ordinary_user_profile() {
         let rig = Rig::free(Driver::Rust);
 
         sh(&format!("rm -f perf.data*; {record} || true"));
-        assert_eq!(rig.seen(), 0, "{record}");
+        assert_eq!(rig.seen() > 0, has(cap::PRIVILEGE_FILTER), "{record}");
         drop(rig);
 
         let rig = Rig::with_parameters(Driver::Rust, c"auto_swfilt=1");
