@@ -104,7 +104,9 @@ impl Thread {
         // An emulated CPU can stand still for longer than a real one could have interrupts off.
         const MOST: u64 = SLOTS as u64 / 2;
 
-        let elapsed = (self.now() - self.get(Newest)).min(TICKS_A_SECOND);
+        // Another CPU may add a record at any moment, so the newest is read before the time.
+        let newest = self.get(Newest);
+        let elapsed = (self.now() - newest).min(TICKS_A_SECOND);
 
         match self.get(Rate) {
             0 => self.get(Burst),
