@@ -17,12 +17,13 @@ make unapply KDIR=tree     take them out again
 make patches OUT=directory write a series to mail, with fixes to the C drivers
 
 With KDIR=tree, the guests are built from that tree instead of Debian's source.
+With TOOLCHAIN=host, this machine's compilers and QEMU are used instead of private ones.
 endef
 export HELP
 
 # Settings reach the scripts through the environment, so that no shell parses them.
 # They count on the command line only: CPU and OUT are common names.
-SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT
+SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT TOOLCHAIN
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
 .PHONY: help demo test run bench stress bisectable configs clean lint rustdoc apply unapply patches

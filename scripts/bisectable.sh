@@ -4,6 +4,7 @@
 . "$(dirname "$0")/common.sh"
 . "$top/scripts/series.sh"
 
+use_toolchain "$@"
 series=$work/bisect-series tree=$work/bisect
 rm -rf "$series" "$tree"
 OUT=$series "$top/scripts/patches.sh" >/dev/null

@@ -6,7 +6,9 @@
 [ -d "$cache" ] || exit 0
 lock "kernel build"
 cd "$cache"
-rm -rf apt bench cargo cargo-tests commands debian host ibs-recipes kdir-* linux.deb.d{,.part,.log} \
-	"linux-source-$linux_series" runs sysroot unsound {bindgen,runner}.log \
+# The first release also made these.
+rm -rf apt bindgen.log host linux.deb.d.log
+rm -rf bench cargo cargo-tests commands debian home kdir-* "linux-source-$linux_series" manual \
+	runs sysroot toolchain {linux,sysroot,toolchain}.part{,.debs} unsound {runner,setup}.log \
 	{set-up,staging,"kernel build",{x86_64,powerpc}" userland build"}.lock
 rmdir --ignore-fail-on-non-empty "$cache"

@@ -6,11 +6,10 @@ set -euo pipefail
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${RUST_PMU_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rust-pmu}
 linux_series=7.3
-llvm=/usr/lib/llvm-22
+toolchain=$cache/toolchain
 
-# Debian's rustc goes ahead of rustup's: it has the source of `core` and matches LLVM.
-export PATH=$cache/host/bin:$llvm/bin:/usr/bin:$PATH
-export LIBCLANG_PATH=$llvm/lib CARGO_TARGET_DIR=$cache/cargo-tests RUST_PMU_CACHE=$cache
+lines=
+export CARGO_TARGET_DIR=$cache/cargo-tests RUST_PMU_CACHE=$cache
 # Our own make variables, such as OUT, must not reach the kernel's makefiles.
 unset MAKEFLAGS MFLAGS MAKELEVEL
 
@@ -26,6 +25,14 @@ fi
 say() { printf '==> %s\n' "$*" >&2; }
 die() { printf 'error: %s\n' "$*" >&2; exit 1; }
 
+# use_toolchain ARGUMENT...: sets up, and starts the calling script again in the toolchain's root.
+use_toolchain() {
+	[ -z "${RUST_PMU_READY:-}" ] || return 0
+	"$top/scripts/setup.sh"
+	export RUST_PMU_READY=1
+	[ "${TOOLCHAIN:-}" = host ] || exec "$top/scripts/enter.sh" "$toolchain" "$0" "$@"
+}
+
 # lock NAME: waits for other users of a part of the cache, and holds it until the script ends.
 lock() {
 	mkdir -p "$cache"
@@ -33,9 +40,10 @@ lock() {
 	flock -n 9 || { say "Waiting for another $1 to finish"; flock 9; }
 }
 
-# logged LOG COMMAND...: runs a long command, with a progress line every half minute.
+# logged LOG COMMAND...: runs a long command, with a progress line every half minute. If $lines says
+# about how many it will print, that gives a percentage.
 logged() {
-	local log=$1 ticks=0
+	local log=$1 ticks=0 share
 	shift
 	mkdir -p "$(dirname "$log")"
 	"$@" >"$log" 2>&1 </dev/null &
@@ -43,7 +51,10 @@ logged() {
 	trap 'pkill -P $!; kill $!; exit 130' INT TERM
 	while kill -0 $! 2>/dev/null; do
 		sleep 0.2
-		((++ticks % 150)) || echo "    $((ticks / 5)) s: $(tail -n 1 "$log" | cut -c 1-90)" >&2
+		((++ticks % 150)) && continue
+		share=${lines:+$(($(wc -l <"$log") * 100 / lines))}
+		echo "    $((ticks / 5)) s${share:+, about $((share < 99 ? share : 99))%}:" \
+			"$(tail -n 1 "$log" | cut -c 1-72)" >&2
 	done
 	trap - INT TERM
 	wait $! || { tail -n 60 "$log" >&2; die "that step failed; its full log is $log"; }
@@ -66,7 +77,7 @@ guest_cargo() {
 	local target=x86_64-unknown-linux-gnu flags=-Ctarget-feature=+crt-static
 	if [ "$1" = powerpc ]; then
 		target=powerpc64le-unknown-linux-gnu
-		flags+=$'\x1f'-Clinker=powerpc64le-linux-gnu-gcc$'\x1f'--sysroot=$cache/sysroot/powerpc/usr
+		flags+=$'\x1f'-Clinker=powerpc64le-linux-gnu-gcc
 	fi
 	CARGO_ENCODED_RUSTFLAGS=$flags cargo "$2" --locked --manifest-path "$top/tests/Cargo.toml" \
 		--package pmu-test --target "$target" "${@:3}"

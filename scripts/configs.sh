@@ -3,7 +3,7 @@
 # Builds our objects as users do: after make apply, from a defconfig, and as y, m and n.
 . "$(dirname "$0")/common.sh"
 
-"$top/scripts/setup.sh"
+use_toolchain "$@"
 lock "kernel build"
 tree=$work/production
 mkdir -p "$work"

@@ -58,7 +58,7 @@ for part in base "${parts[@]}"; do
 	grep -hs ^CONFIG_ "$top/tests/configs/$part"{,"-$arch"}.config || true
 done | tac | sort -ust= -k1,1 >"$build/wanted.new"
 
-say "Building the $flavour kernel for $arch (5 to 15 minutes the first time)"
+say "Building the $flavour kernel for $arch (5 to 20 minutes the first time)"
 if ! cmp -s "$build/wanted.new" "$build/wanted"; then
 	logged "$build/config.log" "${kmake[@]}" "KCONFIG_ALLCONFIG=$build/wanted.new" rustavailable allnoconfig
 	missing=$(grep -v '=n$' "$build/wanted.new" | grep -vxFf "$build/.config" || true)
@@ -75,6 +75,7 @@ fi
 if (($#)); then
 	logged "$build/build.log" "${kmake[@]}" "$@"
 else
+	[ -e "$build/vmlinux" ] || lines=1200
 	logged "$build/build.log" "${kmake[@]}" "$image" modules
 	echo "$inputs" >"$build/inputs"
 fi

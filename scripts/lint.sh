@@ -3,7 +3,7 @@
 # Runs every formatter and linter, and ends with a count.
 . "$(dirname "$0")/common.sh"
 
-"$top/scripts/setup.sh"
+use_toolchain "$@"
 cd "$top"
 git rev-parse HEAD >/dev/null || die "the linters take their files from git; run this in a clone"
 passed=0 failed=0

@@ -11,7 +11,7 @@ author=$(git -C "$top" log -1 --format='%an <%ae>' 2>/dev/null) ||
 
 patches=("${c_fixes[@]}" "${product_patches[@]}" "$top/patches/mail/maintainers.patch")
 [ "${1:-}" != --with-models ] || patches+=("${model_patches[@]}")
-[ -n "${KDIR:-}" ] || "$top/scripts/setup.sh"
+[ -n "${KDIR:-}" ] || "$top/scripts/setup.sh" linux
 check_linux "$linux"
 [ ! -e "$linux/.rust-pmu.patch" ] || die "$linux has the drivers applied; use a clean tree"
 

@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # userland.sh ARCH: builds the guests' root file system, modules aside, and prints its directory.
-# It uses the tree that kernel.sh has staged.
 . "$(dirname "$0")/common.sh"
 
 arch=$1
@@ -16,9 +15,9 @@ target=${triplet/-/-unknown-}
 
 lock "$arch userland build"
 if [ ! -e "$perf/done" ]; then
-	say "Building stock perf for $arch (2 minutes, once)"
+	say "Building stock perf for $arch (once)"
 	mkdir -p "$perf"
-	logged "$perf/build.log" make -C "$work/tree/tools/perf" "O=$perf" "-j$(nproc)" \
+	lines=620 logged "$perf/build.log" make -C "$linux/tools/perf" "O=$perf" "-j$(nproc)" \
 		"ARCH=$arch" "CROSS_COMPILE=$triplet-" WERROR=0 \
 		"EXTRA_CFLAGS=-O1 -g0 -I$sysroot/usr/include" "LDFLAGS=-static -s -L$sysroot/usr/lib/$triplet" \
 		NO_{JEVENTS,LIBPYTHON,LIBDW,SLANG,LIBNUMA,LIBTRACEEVENT,BABELTRACE2,CAPSTONE,LZMA}=1 \
@@ -39,7 +38,7 @@ if [ "$arch" = x86_64 ]; then
 		rustc --edition 2021 -O -g -Ctarget-feature=+crt-static -o "$work/faulty" "$top/tests/guest/faulty.rs"
 	cp "$work/faulty" "$root.new/bin"
 	cp "$sysroot/bin/bash-static" "$root.new/bin/bash"
-	cp "$work/tree/tools/perf/tests/shell/amd-ibs-swfilt.sh" "$root.new/bin"
+	cp "$linux/tools/perf/tests/shell/amd-ibs-swfilt.sh" "$root.new/bin"
 fi
 rsync -ac --delete "$root.new/" "$root/"
 echo "$root"

@@ -5,9 +5,12 @@
 use crate::profile::Arch;
 use anyhow::{ensure, Context, Result};
 use std::{
-    env, fs,
+    env,
+    ffi::OsStr,
+    fs,
     path::PathBuf,
     process::{Command, Stdio},
+    thread,
 };
 
 fn directory(variable: &str) -> PathBuf {
@@ -33,7 +36,8 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
-fn script(name: &str, arguments: &[&str]) -> Result<PathBuf> {
+/// Runs one of `scripts`, and returns the path that it prints.
+pub fn script(name: &str, arguments: &[impl AsRef<OsStr>]) -> Result<PathBuf> {
     let printed = output(Command::new(top().join("scripts").join(name)).args(arguments))?;
     Ok(printed.trim_end().into())
 }
@@ -49,10 +53,15 @@ pub struct System {
 impl System {
     /// `flavour` is one of those in `scripts/kernel.sh`.
     pub fn build(arch: Arch, flavour: &str) -> Result<Self> {
-        Ok(Self {
-            arch,
-            kernel: script("kernel.sh", &[arch.name(), flavour])?,
-            root: script("userland.sh", &[arch.name()])?,
+        // For its first minutes, a kernel build has work for one core only.
+        thread::scope(|scope| {
+            let root = scope.spawn(|| script("userland.sh", &[arch.name()]));
+
+            Ok(Self {
+                arch,
+                kernel: script("kernel.sh", &[arch.name(), flavour])?,
+                root: root.join().expect("a build panicked")?,
+            })
         })
     }
 

@@ -6,11 +6,11 @@ use crate::{
     build::{self, System},
     guest::Guest,
     profile::{Arch, Profile},
-    report_tool,
+    report_tool, setting,
     table::Table,
 };
 use anyhow::Result;
-use std::{fs, path::PathBuf};
+use std::{fs, ops::Range, path::PathBuf, process::Command};
 
 /// Runs a script of `tests/demo`, and returns the directory with what it left in `/out`.
 fn show(system: &System, profile: &str, script: &str, table: Option<&str>) -> Result<PathBuf> {
@@ -22,6 +22,7 @@ fn show(system: &System, profile: &str, script: &str, table: Option<&str>) -> Re
         )?),
         table: table.transpose()?,
         echo: true,
+        kernel_arguments: "kunit.enable=0",
         ..Guest::new(system, Profile::find(profile)?, &format!("demo-{script}"))
     };
 
@@ -29,27 +30,33 @@ fn show(system: &System, profile: &str, script: &str, table: Option<&str>) -> Re
     Ok(guest.out())
 }
 
-fn report(system: &System, arguments: &str, out: PathBuf) -> Result<()> {
+/// Shows some `paragraphs` of a report. The whole would not fit the screen.
+fn report(system: &System, arguments: &str, out: PathBuf, paragraphs: Range<usize>) -> Result<()> {
     let command = arguments.split(' ').next().unwrap_or_default();
-    let mut tool = report_tool::cargo("run");
+    let mut tool = Command::new(report_tool::program()?);
 
     println!("$ pmu-report {arguments} {command}.data");
-    tool.args(["--quiet", "--"]).args(arguments.split(' '));
+    tool.args(arguments.split(' '));
     tool.arg(out.join(command).with_extension("data"));
     tool.arg("--symfs").arg(&system.root);
     tool.arg("--kallsyms").arg(out.join("kallsyms"));
-    print!("{}", build::output(&mut tool)?);
+
+    let output = build::output(&mut tool)?;
+    for paragraph in (output.split("\n\n").take(paragraphs.end)).skip(paragraphs.start) {
+        println!("{paragraph}");
+    }
     Ok(())
 }
 
 pub fn main() -> Result<()> {
-    let x86 = System::build(Arch::X86, "bench")?;
+    let kernel = setting("KERNEL").unwrap_or("bench".into());
+    let x86 = System::build(Arch::X86, &kernel)?;
     let ibs = show(&x86, "zen4-decoding", "ibs", None)?;
 
-    println!("\npmu-report gets all of that from the first recording (a minute, to build it):");
-    report(&x86, "ibs --limit 3", ibs)?;
+    println!("\nWhere the first recording's loads found their data (pmu-report builds first):");
+    report(&x86, "ibs --by source", ibs, 1..3)?;
 
-    let power = System::build(Arch::Power, "bench")?;
+    let power = System::build(Arch::Power, &kernel)?;
     let hazards = show(&power, "power9", "power", Some("sier.tsv"))?;
-    report(&power, "hazards --limit 3", hazards)
+    report(&power, "hazards --limit 1", hazards, 3..4)
 }

@@ -4,7 +4,7 @@
 
 use crate::{
     build::{self, System},
-    console, files,
+    console,
     profile::Profile,
     table::Table,
 };
@@ -31,7 +31,7 @@ pub struct Guest<'a> {
     /// Without one, the terminal gets a shell.
     pub script: Option<Vec<u8>>,
     pub table: Option<Table>,
-    /// A directory whose contents the guest finds in `/tmp`.
+    /// More of the root file system, from `scripts/files.sh`.
     pub files: Option<PathBuf>,
     pub timeout: Duration,
     /// Whether to print the script's output as it comes.
@@ -127,13 +127,10 @@ impl<'a> Guest<'a> {
         if let Some(table) = &self.table {
             fs::write(extra.join("samples").join(table.device), table.bytes())?;
         }
-        if let Some(directory) = &self.files {
-            files::copy(directory, &extra)?;
-        }
 
         // The kernel unpacks archives that follow one another.
         let archive = File::create(self.directory.join("initramfs"))?;
-        for tree in [&self.system.root, &extra] {
+        for tree in [&self.system.root, &extra].into_iter().chain(&self.files) {
             let mut pack = Command::new("sh");
             pack.args(["-c", "find . -print0 | cpio --quiet -0o -H newc -R 0:0"]);
             build::output(pack.current_dir(tree).stdout(archive.try_clone()?))?;

@@ -3,7 +3,8 @@
 //! Builds and runs `tools/pmu-report`.
 
 use crate::build;
-use std::process::Command;
+use anyhow::Result;
+use std::{path::PathBuf, process::Command};
 
 /// Returns `cargo ACTION` for the tool.
 pub fn cargo(action: &str) -> Command {
@@ -13,4 +14,10 @@ pub fn cargo(action: &str) -> Command {
     cargo.arg(build::top().join("tools/pmu-report/Cargo.toml"));
     cargo.env("CARGO_TARGET_DIR", build::cache().join("cargo"));
     cargo
+}
+
+/// Builds the tool, and returns its file.
+pub fn program() -> Result<PathBuf> {
+    build::output(cargo("build").arg("--quiet"))?;
+    Ok(build::cache().join("cargo/debug/pmu-report"))
 }

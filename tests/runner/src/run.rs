@@ -2,7 +2,7 @@
 
 //! `make run`.
 
-use crate::{build::System, files, guest::Guest, profile::Profile, setting, table::Table};
+use crate::{build::System, guest::Guest, profile::Profile, setting, table::Table};
 use anyhow::{Context, Result};
 use std::{
     fs,
@@ -18,7 +18,7 @@ fn read_script(path: &str) -> Result<Vec<u8>> {
     Ok(text.replace("\r\n", "\n").into_bytes())
 }
 
-pub fn main() -> Result<()> {
+fn boot(files: Option<PathBuf>) -> Result<()> {
     let name = setting("CPU")
         .with_context(|| format!("say which processor with CPU=, from {}", Profile::names()))?;
     let profile = Profile::find(&name)?;
@@ -27,8 +27,6 @@ pub fn main() -> Result<()> {
     let table = table.transpose()?;
     let seconds = setting("TIMEOUT").map_or(Ok(600), |seconds| seconds.parse());
     let timeout = Duration::from_secs(seconds.context("TIMEOUT= takes a number of seconds")?);
-    let files = setting("FILES").map(PathBuf::from);
-    files.as_deref().map(files::check).transpose()?;
     let out = setting("OUT");
     if let Some(out) = &out {
         fs::create_dir_all(out).with_context(|| format!("cannot create OUT={out}"))?;
@@ -53,4 +51,12 @@ pub fn main() -> Result<()> {
     }
     result?;
     Ok(fs::remove_dir_all(&guest.directory)?)
+}
+
+pub fn main() -> Result<()> {
+    let files = setting("RUST_PMU_FILES").map(PathBuf::from);
+    let result = boot(files.clone());
+
+    files.map(fs::remove_dir_all).transpose()?;
+    result
 }

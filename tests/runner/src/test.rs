@@ -8,8 +8,9 @@ use crate::{
     guest::Guest,
     host_tests,
     ktap::Tally,
+    manual,
     profile::Profile,
-    recipes, setting,
+    setting,
     suites::{self, Suite},
     table::Table,
     unsound,
@@ -94,7 +95,7 @@ pub fn main() -> Result<()> {
     let only = setting("CPU").as_deref().map(Profile::find).transpose()?;
     let names: BTreeSet<_> = (suites::all().map(|suite| suite.name))
         .chain(host_tests::SUITES)
-        .chain([unsound::SUITE, recipes::SUITE, commands::SUITE])
+        .chain([unsound::SUITE, manual::SUITE, commands::SUITE])
         .collect();
     if let Some(name) = &wanted {
         let choices = Vec::from_iter(names.iter().copied()).join(", ");
@@ -120,8 +121,8 @@ pub fn main() -> Result<()> {
     if is_due(&unsound::SUITE) {
         tally += unsound::run()?;
     }
-    if is_due(&recipes::SUITE) {
-        tally += recipes::run()?;
+    if is_due(&manual::SUITE) {
+        tally += manual::run()?;
     }
     if is_due(&commands::SUITE) {
         tally += commands::run()?;

@@ -46,7 +46,11 @@ fn agrees_with_perf_and_addr2line(app: Compiled, is_ours: impl Fn(&str) -> bool)
     app.write("perf.data", &recording);
 
     let ours = samples_with_lines(&app, &recording);
-    let functions = app.run("perf script -G -F ip,sym --symfs .");
+    // perf may enter the mount namespace of the recording's pid, which loses a relative path.
+    let functions = tool(
+        app.command("perf script -G -F ip,sym --symfs")
+            .arg(app.root()),
+    );
     let functions: Vec<_> = functions
         .lines()
         .map(|l| l.trim().split_once(' ').unwrap().1)
