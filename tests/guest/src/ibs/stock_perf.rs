@@ -54,6 +54,22 @@ fn assert_mentions(output: &str, words: &[&str]) {
     }
 }
 
+/// Has `profile` record a longer and longer workload until its output mentions `words`, as rare
+/// kinds take many samples and a slow host gives few.
+#[track_caller]
+fn profile_until(words: &[&str], profile: impl Fn(&str) -> String) -> String {
+    let mut output = String::new();
+
+    for milliseconds in [300, 1500, 7500, 30_000] {
+        output = profile(&format!("workload {milliseconds}"));
+        if words.iter().all(|word| output.contains(word)) {
+            break;
+        }
+    }
+    assert_mentions(&output, words);
+    output
+}
+
 fn as_user(command: &str) -> String {
     format!("su user -c '{command}'")
 }
@@ -113,11 +129,12 @@ fn named_events_keep_their_kind() {
         ("mispredicts", &["OpBrnMisp 1"]),
         ("branch-misses", &["OpBrnMisp 1"]),
     ] {
-        let record = format!("perf record -e ibs_op/{event}/ -c 50000 -R workload 150");
-        let dump = with_rust(&format!("{record}; perf report -D"));
+        let record = format!("perf record -e ibs_op/{event}/ -c 50000 -R");
+        let dump = profile_until(&["PERF_RECORD_SAMPLE("], |workload| {
+            with_rust(&format!("{record} {workload}; perf report -D"))
+        });
         let samples = dump.matches("PERF_RECORD_SAMPLE(").count();
 
-        assert!(samples > 0, "{event}");
         for bit in bits.iter().chain(&["CntCtl 1"]) {
             assert_eq!(dump.matches(bit).count(), samples, "{event}");
         }
@@ -140,8 +157,9 @@ fn named_events_leave_the_core_pmus_alone() {
 fn call_graphs() {
     let record = "perf record -e ibs_op// -c 1000000 --call-graph";
 
-    let chains = with_rust(&format!("{record} fp workload 300; perf script"));
-    assert_mentions(&chains, &["do_syscall_64"]);
+    profile_until(&["do_syscall_64"], |workload| {
+        with_rust(&format!("{record} fp {workload}; perf script"))
+    });
     let dump = with_rust(&format!("{record} dwarf,512 workload 150; perf report -D"));
     assert_mentions(&dump, &["... user regs: mask", "... ustack: size 512"]);
 }
@@ -164,15 +182,17 @@ fn top() {
     assert_mentions(&with_rust(&as_user(&own_process)), &["pointer_chase"]);
 }
 
-const MEM: &str = "perf mem record workload 450 && perf mem report --stdio";
-const C2C: &str = "perf c2c record workload 450 && perf c2c report --stdio";
-
 fn check_mem_and_c2c(run: impl Fn(&str) -> String) {
-    assert_mentions(&run(MEM), &["L1 hit", "L2 hit", "RAM hit", "pointer_chase"]);
-    assert_mentions(
-        &run(C2C),
-        &["Shared Cache Line Distribution Pareto", "workload"],
-    );
+    let levels = ["L1 hit", "L2 hit", "RAM hit", "pointer_chase"];
+    let shared_lines = ["Shared Cache Line Distribution Pareto", "workload"];
+
+    for (tool, words) in [("perf mem", &levels[..]), ("perf c2c", &shared_lines)] {
+        profile_until(words, |workload| {
+            run(&format!(
+                "{tool} record {workload} && {tool} report --stdio"
+            ))
+        });
+    }
 }
 
 fn mem_and_c2c() {
