@@ -12,6 +12,10 @@ make bisectable            build the series of make patches after each patch
 make rustdoc               build the reference of kernel::perf
 make lint                  run the formatters and linters
 make clean                 free the cache of sources and builds
+make package OUT=directory [CONFIG=file] [QUICK=1] [LSMOD=file]
+                           build .deb packages of a kernel with the drivers, and of the tools
+make package-test [CONFIG=file]
+                           install those packages in a Debian 13 guest, and boot it
 make apply KDIR=tree       add the drivers to your own Linux tree
 make unapply KDIR=tree     take them out again
 make patches OUT=directory write a series to mail, with fixes to the C drivers
@@ -23,10 +27,11 @@ export HELP
 
 # Settings reach the scripts through the environment, so that no shell parses them.
 # They count on the command line only: CPU and OUT are common names.
-SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT TOOLCHAIN
+SETTINGS := KDIR CPU SCRIPT FILES SAMPLES OUT SUITE SEED KERNEL TIMEOUT CONFIG QUICK LSMOD TOOLCHAIN
 $(foreach name,$(SETTINGS),$(if $(findstring command,$(origin $(name))),,$(eval unexport $(name))))
 
-.PHONY: help demo test run bench stress bisectable configs clean lint rustdoc apply unapply patches
+.PHONY: help demo test run bench stress bisectable configs clean lint rustdoc apply unapply patches \
+	package package-test
 
 help:
 	@echo "$$HELP"
@@ -37,5 +42,5 @@ demo test run bench stress:
 apply unapply:
 	@scripts/apply.sh $@
 
-bisectable clean configs lint patches rustdoc:
+bisectable clean configs lint package package-test patches rustdoc:
 	@scripts/$@.sh

@@ -8,7 +8,7 @@ lock "kernel build"
 cd "$cache"
 # The first release also made these.
 rm -rf apt bindgen.log host linux.deb.d.log
-rm -rf bench cargo cargo-tests commands debian home kdir-* "linux-source-$linux_series" manual \
+rm -rf bench cargo cargo-tests commands debian{,13} home kdir-* "linux-source-$linux_series" manual \
 	runs sysroot toolchain {linux,sysroot,toolchain}.part{,.debs} unsound {runner,setup}.log \
 	{set-up,staging,"kernel build",{x86_64,powerpc}" userland build"}.lock
 rmdir --ignore-fail-on-non-empty "$cache"

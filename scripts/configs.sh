@@ -6,10 +6,7 @@
 use_toolchain "$@"
 lock "kernel build"
 tree=$work/production
-mkdir -p "$work"
-rm -rf "$tree"
-rsync -a --exclude=/.git --link-dest="$linux" "$linux/" "$tree/"
-KDIR=$tree "$top/scripts/apply.sh" apply
+apply_to_copy "$tree"
 
 # check NAME DEFCONFIG DIRECTORY "OPTION..." MAKE-ARGUMENT...
 check() {

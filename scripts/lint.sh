@@ -15,7 +15,7 @@ check() {
 ours() { git ls-files -z --cached --others --exclude-standard "$@"; }
 
 rustfmt_all() { ours '*.rs' | xargs -0 rustfmt --edition 2021 --check; }
-shellcheck_all() { ours '*.sh' .ci/run tests/guest/init | xargs -0 shellcheck -x -P scripts; }
+shellcheck_all() { ours '*.sh' .ci/run tests/guest/init tests/package/rc.local | xargs -0 shellcheck -x -P scripts; }
 
 spdx_lines() {
 	! ours . ':!COPYING' ':!*.lock' ':!patches' | xargs -0 grep -L SPDX-License-Identifier | grep .

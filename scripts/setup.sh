@@ -12,8 +12,8 @@ packages=(
 	zlib1g-dev pkgconf python3 cpio rsync xz-utils git procps bubblewrap qemu-system-{x86,ppc}
 	# Tests and linters
 	g++ bolt-22 golang-go linux-perf rust-web-clippy rustfmt-web shellcheck bsdutils curl
-	# Users' own kernel configurations
-	libdw-dev kmod lz4 zstd
+	# make package
+	libdw-dev debhelper e2fsprogs gawk hostname kmod lz4 openssl zstd
 )
 suites=(bookworm bookworm-security)
 # The package of Linux that was last tested, where Debian keeps it for good.
