@@ -133,7 +133,7 @@ fn guest_script(steps: &[Step]) -> String {
     script
 }
 
-fn check_page(name: &str, profile: Profile, files: &Path) -> Result<Tally> {
+fn check_page(name: &str, profile: Profile, files: &Path, tool: &Path) -> Result<Tally> {
     let page = fs::read_to_string(build::top().join(format!("Documentation/{name}.rst")))?;
     let (system, steps) = (System::build(profile.arch(), "test")?, Step::all(&page));
     let hazards = || Table::read(&build::top().join("tests/samples/sier.tsv"), Arch::Power);
@@ -161,7 +161,7 @@ fn check_page(name: &str, profile: Profile, files: &Path) -> Result<Tally> {
         sh.arg(format!(
             "report() {{ \"$TOOL\" \"$@\" --symfs ..; }}; {command}"
         ));
-        sh.env("PATH", &path).env("TOOL", report_tool::program()?);
+        sh.env("PATH", &path).env("TOOL", tool);
         build::output(sh.current_dir(guest.out()))
     };
 
@@ -202,12 +202,13 @@ fn check_demo() -> Result<()> {
 
 pub fn run() -> Result<Tally> {
     let [built, files] = ["built", "files"].map(|name| build::cache().join(SUITE).join(name));
+    let tool = report_tool::program()?;
     let mut tally = Tally::default();
 
     compile(&built)?;
     build::script("files.sh", &[&built, &files])?;
     for (name, profile) in PAGES {
-        tally += check_page(name, Profile::find(profile)?, &files)?;
+        tally += check_page(name, Profile::find(profile)?, &files, &tool)?;
     }
     println!("# {SUITE}: README");
     tally.judge("make demo", check_demo());
