@@ -7,7 +7,7 @@ make run CPU=profile [SCRIPT=file] [FILES=directory] [SAMPLES=table] [OUT=direct
                            boot a guest and run a script in it, or give a shell
 make bench [OUT=directory] count the instructions of the C and the Rust drivers
 make stress [SEED=number]  run the long tests on a debugging kernel
-make configs               build the drivers as y, m and n with the kernel's defconfigs
+make configs [KERNEL=name] test the drivers on other kernel configurations and compilers
 make bisectable            build the series of make patches after each patch
 make rustdoc               build the reference of kernel::perf
 make lint                  run the formatters and linters

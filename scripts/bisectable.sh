@@ -17,7 +17,7 @@ build() {
 	local kmake=(make -C "$tree" "O=$out" "ARCH=$1" LLVM=1 "-j$(nproc)")
 
 	mkdir -p "$out"
-	cat "$top"/tests/configs/{base,base-"$1",bisect}.config >"$out/wanted"
+	cat "$top"/tests/configs/{base,base-"$1",examples}.config >"$out/wanted"
 	# The patches before the one that lets Linux build Rust for POWER are all C.
 	grep -q CONFIG_PPC "$tree/rust/kernel/bug.rs" || sed -i /^CONFIG_RUST=/d "$out/wanted"
 	logged "$out/config.log" "${kmake[@]}" "KCONFIG_ALLCONFIG=$out/wanted" allnoconfig

@@ -18,9 +18,12 @@ lint) parts=(test lint) sibling=test ;;
 stress) exec "$0" "$arch" test "$@" ;;
 bench) parts=() sibling=test ;;
 inline) parts=(inline) sibling=bench ;;
-*) die "unknown kernel '$flavour'; choose test, builtin, fixed, bench, inline or lint" ;;
+debian13 | hardened | realtime | uniprocessor | small-pages) parts=(examples "$flavour") ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, fixed, bench, inline, lint or one of make configs" ;;
 esac
-kmake=(make -C "$work/tree" "O=$build" "ARCH=$arch" LLVM=1 "-j$(nproc)"
+kmake=(make LLVM=1)
+[ "$flavour" != debian13 ] || kmake=("$top/scripts/enter.sh" "$cache/debian13/toolchain" make)
+kmake+=(-C "$work/tree" "O=$build" "ARCH=$arch" "-j$(nproc)"
 	KBUILD_BUILD_USER=rust-pmu KBUILD_BUILD_HOST=rust-pmu)
 
 # KASAN checks all Rust, the perf core and the timers. In the rest it would find no fault of ours,
@@ -58,7 +61,7 @@ for part in base "${parts[@]}"; do
 	grep -hs ^CONFIG_ "$top/tests/configs/$part"{,"-$arch"}.config || true
 done | tac | sort -ust= -k1,1 >"$build/wanted.new"
 
-say "Building the $flavour kernel for $arch (5 to 20 minutes the first time)"
+say "Building the $flavour kernel for $arch (some 5 minutes on two cores the first time)"
 if ! cmp -s "$build/wanted.new" "$build/wanted"; then
 	logged "$build/config.log" "${kmake[@]}" "KCONFIG_ALLCONFIG=$build/wanted.new" rustavailable allnoconfig
 	missing=$(grep -v '=n$' "$build/wanted.new" | grep -vxFf "$build/.config" || true)

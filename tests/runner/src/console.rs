@@ -16,6 +16,9 @@ const TROUBLE: [&str; 7] = [
     "rust_kernel: panicked",
 ];
 
+/// A kernel with mitigations warns under this name that QEMU lacks a microcode update.
+const ADVICE: &str = "Speculative Return Stack Overflow: ";
+
 /// After a crash a guest may hang, and is not worth waiting for.
 pub fn shows_crash(log: &str) -> bool {
     CRASHES.iter().any(|sign| log.contains(sign))
@@ -24,7 +27,7 @@ pub fn shows_crash(log: &str) -> bool {
 pub fn check_for_complaints(log: &str) -> Result<()> {
     let complaint = |line: &&str| shows_crash(line) || TROUBLE.iter().any(|s| line.contains(s));
 
-    match log.lines().find(complaint) {
+    match log.lines().filter(|l| !l.contains(ADVICE)).find(complaint) {
         Some(line) => bail!("the kernel reported {:?}", line.trim()),
         None => Ok(()),
     }

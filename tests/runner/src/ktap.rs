@@ -2,6 +2,7 @@
 
 //! Counts results.
 
+use anyhow::{ensure, Result};
 use std::{fmt, ops::AddAssign};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -12,6 +13,14 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// Prints the last line of a run, which fails unless tests ran and all passed.
+    pub fn conclude(&self) -> Result<()> {
+        println!("{self}");
+        ensure!(self.failed == 0, "some tests failed");
+        ensure!(self.passed > 0, "no test ran with these settings");
+        Ok(())
+    }
+
     /// Counts the top-level results in KTAP. Tests that are planned and missing have failed, and so
     /// has output without a plan.
     pub fn of(ktap: &str) -> Self {

@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The program behind `make run`, `test`, `demo`, `bench` and `stress`.
+//! The program behind `make run`, `test`, `demo`, `bench`, `stress` and `configs`.
 //!
 //! Its settings are make's variables, which it finds in the environment.
 
 mod bench;
 mod build;
 mod commands;
+mod configs;
 mod console;
 mod demo;
 mod faults;
@@ -34,6 +35,7 @@ fn setting(name: &str) -> Option<String> {
 fn dispatch() -> Result<()> {
     match env::args().nth(1).as_deref() {
         Some("bench") => bench::main(),
+        Some("configs") => configs::main(),
         Some("demo") => demo::main(),
         Some("stress") => stress::main(),
         Some("run") => run::main(),

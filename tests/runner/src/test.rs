@@ -59,7 +59,24 @@ fn run_suite(suite: &Suite, profile: Profile, system: &System) -> Result<Tally> 
     Ok(tally)
 }
 
-fn run_guests(jobs: &[(&Suite, Profile)]) -> Result<Tally> {
+/// Pairs each suite with each of its profiles, or `only` with one.
+pub fn jobs<'a>(
+    suites: impl IntoIterator<Item = &'a Suite>,
+    only: Option<Profile>,
+) -> Result<Vec<(&'a Suite, Profile)>> {
+    let mut jobs = Vec::new();
+
+    for suite in suites {
+        for name in suite.profiles {
+            if only.is_none_or(|only| only.name == *name) {
+                jobs.push((suite, Profile::find(name)?));
+            }
+        }
+    }
+    Ok(jobs)
+}
+
+pub fn run_guests(jobs: &[(&Suite, Profile)]) -> Result<Tally> {
     let mut systems = BTreeMap::new();
     for (suite, profile) in jobs {
         let flavour = setting("KERNEL").unwrap_or(suite.kernel.into());
@@ -103,15 +120,8 @@ pub fn main() -> Result<()> {
         ensure!(known, "unknown suite {name:?}; choose from {choices}");
     }
 
-    let mut jobs = Vec::new();
-    for suite in suites::all().filter(|suite| wanted.as_ref().is_none_or(|n| n == suite.name)) {
-        for name in suite.profiles {
-            if only.is_none_or(|only| only.name == *name) {
-                jobs.push((suite, Profile::find(name)?));
-            }
-        }
-    }
-
+    let chosen = suites::all().filter(|suite| wanted.as_ref().is_none_or(|n| n == suite.name));
+    let jobs = jobs(chosen, only)?;
     let mut tally = run_guests(&jobs)?;
 
     let recorded = (jobs.iter()).filter(|(suite, _)| suite.name == host_tests::RECORDING_SUITE);
@@ -131,8 +141,5 @@ pub fn main() -> Result<()> {
         tally += host_tests::run(suite)?;
     }
 
-    println!("{tally}");
-    ensure!(tally.failed == 0, "some tests failed");
-    ensure!(tally.passed > 0, "no test ran with these settings");
-    Ok(())
+    tally.conclude()
 }
