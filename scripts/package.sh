@@ -62,4 +62,4 @@ logged "$tools.log" dpkg-deb --root-owner-group --build "$tools" "$work/package"
 
 # linux-libc-dev stays behind, as it would replace the distribution's.
 cp -- "$work"/package/{linux-image,linux-headers,rust-pmu-tools}*.deb "$OUT"
-say "The packages are in $OUT. Documentation/install.rst says how to install them, and the way back"
+say "The packages are in $OUT; Documentation/install.rst says how to install them, and the way back"
