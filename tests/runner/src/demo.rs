@@ -9,7 +9,7 @@ use crate::{
     report_tool, setting,
     table::Table,
 };
-use anyhow::Result;
+use anyhow::{ensure, Result};
 use std::{fs, ops::Range, path::PathBuf, process::Command};
 
 /// Runs a script of `tests/demo`, and returns the directory with what it left in `/out`.
@@ -41,7 +41,11 @@ fn report(system: &System, arguments: &str, out: PathBuf, paragraphs: Range<usiz
     tool.arg("--symfs").arg(&system.root);
     tool.arg("--kallsyms").arg(out.join("kallsyms"));
 
-    let output = build::output(&mut tool)?;
+    // It warns that it lacks the guest's vDSO, whose functions these paragraphs do not show.
+    let ran = tool.output()?;
+    let [output, errors] = [&ran.stdout, &ran.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+
+    ensure!(ran.status.success(), "{errors}");
     for paragraph in (output.split("\n\n").take(paragraphs.end)).skip(paragraphs.start) {
         println!("{paragraph}");
     }

@@ -190,7 +190,7 @@ fn check_demo() -> Result<()> {
     let (_, excerpt) = readme.split_once("```text\n").context("no excerpt")?;
     let step = Step {
         as_root: false,
-        command: "make -s demo KERNEL=test",
+        command: "make -s demo KERNEL=test 2>&1",
         shown: excerpt.split("```").next().unwrap_or_default().into(),
     };
     let mut sh = Command::new("sh");
