@@ -5,14 +5,14 @@
 use crate::{
     build::{self, System},
     console,
-    profile::Profile,
+    profile::{Arch, Profile},
     table::Table,
 };
 use anyhow::{bail, ensure, Context, Result};
 use std::{
     fs::{self, File},
     io,
-    os::unix::process::{CommandExt, ExitStatusExt},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, ExitStatus, Stdio},
     thread,
@@ -21,6 +21,11 @@ use std::{
 
 /// What a kernel gets to finish its report of a crash.
 const LAST_WORDS: Duration = Duration::from_secs(3);
+
+/// POWER's firmware needs under 10 s. Once it has armed its watchdog, that ends a hang sooner.
+const FIRMWARE_TIME: Duration = Duration::from_secs(120);
+
+const MOST_BOOTS: u32 = 3;
 
 pub struct Guest<'a> {
     pub system: &'a System,
@@ -84,7 +89,7 @@ impl<'a> Guest<'a> {
         fs::create_dir_all(self.out())?;
         self.pack_initramfs()?;
 
-        let ended = self.boot();
+        let ended = self.boot(|| self.start_qemu());
         fs::remove_file(self.directory.join("initramfs"))?;
 
         let log = self.directory.join("console.log");
@@ -94,22 +99,36 @@ impl<'a> Guest<'a> {
             .map_err(|error| anyhow::anyhow!("{error:#}; the log is {}", log.display()))
     }
 
-    fn boot(&self) -> Result<()> {
+    /// QEMU 10 now and then aborts or hangs while POWER's firmware starts, and the firmware's
+    /// watchdog may end it. None of our code has run by then, so such a boot is repeated.
+    fn boot(&self, start_qemu: impl Fn() -> Result<Child>) -> Result<()> {
         let output = self.directory.join("output.log");
         File::create(&output)?;
-        let mut status = self.wait(self.start_qemu()?, &output)?;
 
-        // Once in a while, QEMU 10 fails an assertion of its own while POWER10's firmware starts.
-        if status.signal() == Some(libc::SIGABRT) && !self.console().contains("Linux version") {
-            eprintln!("warning: QEMU aborted before Linux had started; booting again");
-            status = self.wait(self.start_qemu()?, &output)?;
+        for boot in 1..=MOST_BOOTS {
+            let ended = self.wait(start_qemu()?, &output);
+
+            if !self.is_in_firmware(&self.console()) {
+                let status = ended?;
+                let complaint = self.read("qemu.log");
+
+                ensure!(
+                    status.success(),
+                    "QEMU ended with {status} {}",
+                    complaint.trim()
+                );
+                return Ok(());
+            }
+            eprintln!("warning: boot {boot} of {MOST_BOOTS} ended in the firmware");
         }
-        ensure!(
-            status.success(),
-            "QEMU ended with {status} {}",
+        bail!(
+            "the firmware never started Linux. {}",
             self.read("qemu.log").trim()
-        );
-        Ok(())
+        )
+    }
+
+    fn is_in_firmware(&self, log: &str) -> bool {
+        self.profile.arch() == Arch::Power && !log.contains("INIT: Starting kernel")
     }
 
     fn pack_initramfs(&self) -> Result<()> {
@@ -180,7 +199,8 @@ impl<'a> Guest<'a> {
     }
 
     fn wait(&self, mut qemu: Child, output: &Path) -> Result<ExitStatus> {
-        let mut deadline = Instant::now() + self.timeout;
+        let start = Instant::now();
+        let mut deadline = start + self.timeout;
         let mut output = File::open(output)?;
 
         loop {
@@ -198,7 +218,8 @@ impl<'a> Guest<'a> {
             if console::shows_crash(&log) {
                 deadline = deadline.min(Instant::now() + LAST_WORDS);
             }
-            if self.script.is_some() && Instant::now() > deadline {
+            let is_stuck = self.is_in_firmware(&log) && start.elapsed() > FIRMWARE_TIME;
+            if self.script.is_some() && (is_stuck || Instant::now() > deadline) {
                 qemu.kill()?;
                 qemu.wait()?;
                 console::check_for_complaints(&log)?;
@@ -223,5 +244,76 @@ impl<'a> Guest<'a> {
         let mut copy = Command::new("cp");
 
         build::output(copy.arg("-rT").arg("--").arg(self.out()).arg(destination)).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::cell::Cell;
+
+    const KERNEL_STARTS: &str = "echo '[    0.391535838,5] INIT: Starting kernel at 0x20010000'";
+
+    /// Boots with each of `stand_ins` for QEMU in turn. Returns the result, and how many it took.
+    fn boot(name: &str, profile: &str, stand_ins: &[&str]) -> (Result<()>, usize) {
+        let profile = Profile::find(profile).unwrap();
+        let system = System {
+            arch: profile.arch(),
+            kernel: PathBuf::new(),
+            root: PathBuf::new(),
+        };
+        let guest = Guest {
+            directory: std::env::temp_dir().join(format!("boot-{name}-{}", std::process::id())),
+            script: Some(Vec::new()),
+            timeout: Duration::from_secs(5),
+            ..Guest::new(&system, profile, name)
+        };
+        let boots = Cell::new(0);
+
+        fs::create_dir_all(&guest.directory).unwrap();
+        let result = guest.boot(|| {
+            let script = stand_ins[boots.replace(boots.get() + 1)];
+            let console = File::create(guest.directory.join("console.log"))?;
+
+            Ok(Command::new("sh")
+                .args(["-c", script])
+                .stdout(console)
+                .spawn()?)
+        });
+        fs::remove_dir_all(&guest.directory).unwrap();
+        (result, boots.get())
+    }
+
+    #[test]
+    fn a_boot_that_ends_in_the_firmware_is_repeated() {
+        let watchdog = "printf '[    0.196166536,7] HWPROBE: Depende'";
+
+        for failure in [watchdog, "kill -KILL $$", "exec sleep 600"] {
+            let (result, boots) = boot("repeated", "power9", &[failure, KERNEL_STARTS]);
+
+            assert!(result.is_ok() && boots == 2, "{failure}: {result:?}");
+        }
+    }
+
+    #[test]
+    fn firmware_that_keeps_failing_is_reported() {
+        let (result, boots) = boot("failing", "power9", &["true"; 3]);
+
+        assert!(result
+            .unwrap_err()
+            .to_string()
+            .contains("never started Linux"));
+        assert_eq!(boots, 3);
+    }
+
+    #[test]
+    fn a_kernel_gets_no_second_chance() {
+        let dies_silently = format!("{KERNEL_STARTS}; kill -KILL $$");
+
+        for (profile, failure) in [("power9", &*dies_silently), ("zen4", "kill -KILL $$")] {
+            let (result, boots) = boot("kernel", profile, &[failure]);
+
+            assert!(result.is_err() && boots == 1, "{profile}");
+        }
     }
 }
