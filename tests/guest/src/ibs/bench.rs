@@ -89,6 +89,21 @@ fn kinds() -> Vec<Kind> {
         filtered("filter_drop", op, MEM, op_with(0), |a| {
             a.config3 = term::LOAD
         }),
+        filtered("filter_drop_branch", op, RECORD, op_with(0), |a| {
+            a.config3 = term::BRANCH
+        }),
+        filtered("filter_drop_kinds", op, MEM, op_with(0), |a| {
+            a.config3 = term::LOAD | term::STORE
+        }),
+        filtered("filter_drop_mixed", op, MEM, op_with(0), |a| {
+            a.config3 = term::LOAD | term::BRANCH
+        }),
+        filtered("filter_drop_hit", op, MEM, hit, |a| {
+            a.config3 = term::LOAD | term::L1_MISS
+        }),
+        filtered("filter_drop_quick", op, MEM, from_ram, |a| {
+            a.config3 = 200 << term::LATENCY_SHIFT
+        }),
         useful_load,
         branch_stack,
     ]
@@ -132,8 +147,9 @@ fn measure_kind(rig: &Rig, kind: &Kind) {
 
 fn measure() {
     under_both(|rig| {
-        // As on a real machine, the core keeps track of the time that samples take.
-        crate::system::sysctl("kernel.perf_cpu_time_max_percent", 25);
+        // As on a real machine, the core keeps track of the time that samples take. At the usual
+        // limit the model's own time would make it lower the rate, in whichever row is running.
+        crate::system::sysctl("kernel.perf_cpu_time_max_percent", 99);
         kinds().iter().for_each(|kind| measure_kind(rig, kind));
         if rig.driver == Driver::Rust {
             bench::save_symbols();
