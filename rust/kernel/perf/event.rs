@@ -222,7 +222,7 @@ impl<T: Driver> Event<T> {
 
         left.set(left.get().wrapping_sub_unsigned(counted));
         // SAFETY: The event is valid and, by the type invariants, on this CPU.
-        unsafe { this_cpu::add(counted as i64, &raw mut (*self.as_raw()).count) };
+        unsafe { this_cpu::add_count(counted as i64, self.as_raw()) };
     }
 
     #[inline]
@@ -277,7 +277,7 @@ impl<T: Driver> Event<T> {
             return None;
         }
         // SAFETY: The event is valid and, by the type invariants, on this CPU.
-        unsafe { this_cpu::add(length as i64, &raw mut (*self.as_raw()).count) };
+        unsafe { this_cpu::add_count(length as i64, self.as_raw()) };
         Some(pacing.last_period.replace(length))
     }
 

@@ -124,7 +124,7 @@ impl<'a, T: Driver> Sample<'a, T> {
         let fields = data.as_mut_ptr();
 
         // This is `perf_sample_data_init()`. Calling that adds up to 12 instructions to an IBS
-        // sample, which has 162 to 308, since the compiler then no longer knows the flags.
+        // sample, since the compiler then no longer knows the flags.
         // SAFETY: These are writes to integer fields of `data`, which we have to ourselves.
         unsafe {
             (*fields).sample_flags = SampleField::Period as u64;

@@ -30,18 +30,24 @@ pub(super) fn pointer(mut base: *mut c_void) -> *mut c_void {
     base
 }
 
-/// `local64_add()`.
+/// `local64_add()`, on the count of `event`.
 ///
 /// # Safety
 ///
-/// `local` is valid, and no other CPU writes to it.
+/// `event` is valid, and no other CPU writes to its count.
 #[inline(always)]
-pub(super) unsafe fn add(value: i64, local: *mut bindings::local64_t) {
+pub(super) unsafe fn add_count(value: i64, event: *mut bindings::perf_event) {
     // SAFETY: By the safety requirements. An NMI cannot split an instruction.
     unsafe {
         #[cfg(CONFIG_X86_64)]
-        core::arch::asm!("add [{}], {}", in(reg) local, in(reg) value, options(nostack));
+        core::arch::asm!(
+            "add [{} + {}], {}",
+            in(reg) event,
+            const core::mem::offset_of!(bindings::perf_event, count),
+            in(reg) value,
+            options(nostack),
+        );
         #[cfg(not(CONFIG_X86_64))]
-        bindings::local64_add(value, local);
+        bindings::local64_add(value, &raw mut (*event).count);
     }
 }
