@@ -53,6 +53,11 @@ module! {
     },
 }
 
+/// Marks a rare branch, so that the compiler keeps its registers for the common one.
+#[cold]
+#[inline(always)]
+fn cold_path() {}
+
 /// The two samplers share one NMI.
 struct Samplers {
     fetch: Arc<Pmu<Engine<Fetch>>>,
@@ -69,12 +74,15 @@ impl nmi::Handler for Samplers {
     #[inline(always)]
     fn handle(&self, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> u32 {
         let (fetch, op) = (&self.fetch, &self.op);
-        let samples = u32::from(Engine::poll(fetch, frame, irqs_off))
-            + u32::from(Engine::poll(op, frame, irqs_off));
+        let fetched = Engine::poll(fetch, frame, irqs_off);
 
-        if samples != 0 {
-            return samples;
+        if Engine::poll(op, frame, irqs_off) {
+            return 1 + u32::from(fetched);
         }
+        if fetched {
+            return 1;
+        }
+        cold_path();
         (Engine::claim_late_nmi(fetch, irqs_off) || Engine::claim_late_nmi(op, irqs_off)).into()
     }
 }

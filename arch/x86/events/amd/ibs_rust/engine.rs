@@ -14,6 +14,7 @@
 
 use crate::{
     chip::Chip,
+    cold_path,
     filter::Dropped,
     open,
     state::State,
@@ -79,32 +80,39 @@ impl<U: Unit> Engine<U> {
             return false;
         }
         if state.stopping.get() {
+            cold_path();
             return state.note(ctl);
         }
 
         if let Some(event) = cpu.event(0) {
             let _lap = state.stopwatch.start();
 
-            state.rearm.set(true);
-            self.take_sample(event, state, ctl, frame);
+            self.take_sample(event, ctl, frame, |next| state.rearm.set(next));
+            match state.rearm.replace(0) {
+                0 => (),
+                next => self.rearm(event.data(), next),
+            }
+            event.update_user_page();
         }
         true
     }
 
-    /// Counts and delivers the sample that `ctl` announces.
+    /// Counts and delivers the sample that `ctl` announces. In between, `leave` gets the control
+    /// value for the next one.
     #[inline(always)]
-    fn take_sample(&self, event: &Event<Self>, state: &State, ctl: u64, frame: &Frame) {
+    fn take_sample(&self, event: &Event<Self>, ctl: u64, frame: &Frame, leave: impl FnOnce(u64)) {
         let (plan, counted) = (event.data(), U::counted(&self.chip, ctl));
-        let ctl_for = |length| plan.ctl | U::interval(&self.chip, length, ctl);
-        let (ended, next_ctl) = match event.repeat_period(counted) {
-            Some(period) => (Some(period), ctl_for(counted)),
+        let repeated = plan.ctl | ctl & plan.repeated;
+        let (ended, next) = match event.repeat_period(counted) {
+            Some(period) => (Some(period), repeated),
             None => {
                 event.add_count(counted);
                 let next = event.next_interval(&self.limits);
-                (next.ended, ctl_for(next.length))
+                (next.ended, repeated & !U::PERIOD | U::interval(next.length))
             }
         };
 
+        leave(next);
         if let Some(period) = ended {
             let due = Due {
                 event,
@@ -116,32 +124,28 @@ impl<U: Unit> Engine<U> {
             let _ = U::capture(&self.chip, &plan.capture, ctl, due)
                 .unwrap_or_else(|Dropped| event.discard_sample());
         }
-
-        if state.rearm.replace(false) {
-            self.rearm(plan, next_ctl);
-        }
-        event.update_user_page();
     }
 
     #[inline(always)]
     fn rearm(&self, plan: &Plan<U::Capture>, ctl: u64) {
-        if !plan.uses_ctl2 {
-            return self.enable(ctl);
-        }
         if self.chip.caps.disable_bit() {
             U::CTL2.write(U::DISABLE);
+            self.enable(ctl);
+            return U::CTL2.write(plan.ctl2);
         }
         self.enable(ctl);
-        U::CTL2.write(plan.ctl2);
+        if plan.ctl2 != 0 {
+            U::CTL2.write(plan.ctl2);
+        }
     }
 
     /// Also clears the valid bit. The second control register may still hold the sampler back.
     #[inline(always)]
     fn enable(&self, ctl: u64) {
         if U::needs_enable_edge(&self.chip) {
-            U::CTL.write(ctl);
+            U::CTL.write(ctl & !U::ENABLE);
         }
-        U::CTL.write(ctl | U::ENABLE);
+        U::CTL.write(ctl);
     }
 
     /// Turns off hardware that has no disable bit, and whose control register holds `ctl`.
@@ -221,7 +225,7 @@ impl<U: Unit> perf::Driver for Engine<U> {
 
         let plan = event.data();
         let length = event.next_interval(&self.limits).length;
-        let ctl = plan.ctl | U::interval(&self.chip, length, 0);
+        let ctl = plan.ctl | U::interval(length);
 
         // `running` is set once an old valid bit is gone, and before a new one can appear.
         if self.chip.caps.disable_bit() {
@@ -232,7 +236,7 @@ impl<U: Unit> perf::Driver for Engine<U> {
             state.running.set(true);
             self.enable(ctl);
         }
-        if plan.uses_ctl2 {
+        if self.chip.caps.disable_bit() || plan.ctl2 != 0 {
             U::CTL2.write(plan.ctl2);
         }
     }
@@ -242,14 +246,17 @@ impl<U: Unit> perf::Driver for Engine<U> {
             return;
         }
 
-        if state.rearm.replace(false) {
+        if state.rearm.replace(0) != 0 {
             // The handler is below us on the stack: it has counted this sample and had its NMI.
             self.halt(|| ());
             state.running.set(false);
         } else if state.running.get() {
             match self.wind_down(state) {
                 ctl if ctl & U::VALID == 0 => event.add_count(U::counted(&self.chip, ctl)),
-                ctl => Frame::here(|frame| self.take_sample(event, state, ctl, frame)),
+                ctl => {
+                    Frame::here(|frame| self.take_sample(event, ctl, frame, |_| ()));
+                    event.update_user_page();
+                }
             }
         }
         state.stopping.set(false);

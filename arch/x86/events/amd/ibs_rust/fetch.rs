@@ -103,7 +103,6 @@ impl Unit for Fetch {
             .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
             .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
             .try_with_min_latency(fetchlat >> LATENCY_SHIFT)?;
-        let ctl = attr.word(Config::Word0) & !Self::PERIOD;
         let capture = Capture {
             misses: FetchCtl::zeroed()
                 .with_l1_miss(attr.get(&L1_MISS) != 0)
@@ -115,7 +114,12 @@ impl Unit for Fetch {
             privileged,
         };
 
-        Ok(Plan::new(chip, ctl, ctl2.into(), capture))
+        Ok(Plan {
+            ctl: attr.word(Config::Word0) & !Self::PERIOD | Self::ENABLE,
+            repeated: Self::PERIOD,
+            ctl2: ctl2.into(),
+            capture,
+        })
     }
 
     fn needs_enable_edge(chip: &Chip) -> bool {
@@ -130,7 +134,7 @@ impl Unit for Fetch {
         FetchCtl::from(ctl).count().get() << COUNT_SHIFT
     }
 
-    fn interval(_chip: &Chip, length: u64, _previous: u64) -> u64 {
+    fn interval(length: u64) -> u64 {
         length >> COUNT_SHIFT
     }
 

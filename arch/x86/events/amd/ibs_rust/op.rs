@@ -120,7 +120,7 @@ impl Unit for Op {
     fn plan(chip: &Chip, attr: &Attr, privileged: bool) -> Result<Plan<Capture>> {
         let supported = chip.caps.load_latency_filter();
         let latency = open::latency(supported, attr.get(&LDLAT), MAX_LATENCY)?;
-        let mut ctl = OpCtl::from(attr.word(Config::Word0) & !Self::PERIOD);
+        let mut ctl = OpCtl::from(attr.word(Config::Word0) & !Self::PERIOD).with_enable(true);
         let ctl2 = OpCtl2::zeroed()
             .with_exclude_user(chip.caps.privilege_filter() && attr.exclude.user)
             .with_exclude_kernel(chip.caps.privilege_filter() && attr.exclude.kernel)
@@ -137,8 +137,16 @@ impl Unit for Op {
                 .try_with_min_latency((latency >> LATENCY_SHIFT) - 1)?;
         }
 
-        let capture = Capture::new(chip, attr, selection, privileged);
-        Ok(Plan::new(chip, ctl.into(), ctl2.into(), capture))
+        Ok(Plan {
+            ctl: ctl.into(),
+            // Counting on from the jitter keeps a loop from always being sampled at the same op.
+            repeated: match ctl.count_ops() && chip.caps.op_count_access() {
+                true => Self::PERIOD | OpCtl::JITTER_MASK,
+                false => Self::PERIOD,
+            },
+            ctl2: ctl2.into(),
+            capture: Capture::new(chip, attr, selection, privileged),
+        })
     }
 
     fn period(ctl: u64) -> u64 {
@@ -154,15 +162,8 @@ impl Unit for Op {
         }
     }
 
-    fn interval(chip: &Chip, length: u64, previous: u64) -> u64 {
-        let period =
-            length >> COUNT_SHIFT & OpCtl::PERIOD_LOW_MASK | length & OpCtl::PERIOD_HIGH_MASK;
-
-        // Counting on from the jitter keeps a loop from always being sampled at the same op.
-        match OpCtl::from(previous).count_ops() && chip.caps.op_count_access() {
-            true => period | previous & OpCtl::JITTER_MASK,
-            false => period,
-        }
+    fn interval(length: u64) -> u64 {
+        length >> COUNT_SHIFT & OpCtl::PERIOD_LOW_MASK | length & OpCtl::PERIOD_HIGH_MASK
     }
 
     #[inline(always)]
@@ -190,12 +191,20 @@ mod tests {
     }
 
     #[test]
-    fn long_periods_are_split_and_only_op_counting_keeps_jitter() {
+    fn long_periods_are_split_and_only_op_counting_keeps_jitter() -> Result {
         let chip = Chip::example(0x19, 0x11, 0xbff);
+        let repeated = |previous: u64| {
+            let mut attr = Attr::default();
+            attr.config[0] = previous & OpCtl::COUNT_OPS_MASK;
+
+            Op::plan(&chip, &attr, true).map(|plan| previous & plan.repeated)
+        };
 
         assert_eq!(Op::limits(&chip).max, 0x7ff_fff0);
-        assert_eq!(Op::interval(&chip, 0x123_4560, 0x2c3_0006_186a), 0x120_3456);
-        assert_eq!(Op::interval(&chip, 0x90, 0x9e_009e_8968), 0x1e_0000_0009);
+        assert_eq!(Op::interval(0x123_4560), 0x120_3456);
+        assert_eq!(repeated(0x2c3_0006_186a)?, 0x186a);
+        assert_eq!(repeated(0x9e_009e_8968)?, 0x1e_0090_8968);
+        Ok(())
     }
 
     #[test]
@@ -204,8 +213,8 @@ mod tests {
         attr.config[1] = 256;
 
         let plan = |model| Op::plan(&Chip::example(0x1a, model, 0x81bff), &attr, true);
-        assert_eq!(plan(0x02)?.ctl, 1 << 63 | 1 << 59 | 1 << 16);
-        assert_eq!(plan(0x50)?.ctl, 1 << 63 | 1 << 59);
+        assert_eq!(plan(0x02)?.ctl, 1 << 63 | 1 << 59 | 1 << 17 | 1 << 16);
+        assert_eq!(plan(0x50)?.ctl, 1 << 63 | 1 << 59 | 1 << 17);
         Ok(())
     }
 }

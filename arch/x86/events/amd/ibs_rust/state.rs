@@ -18,8 +18,9 @@ kernel::nmi_safe! {
         pub(crate) running: Local<bool>,
         /// `stop` is under way.
         pub(crate) stopping: Local<bool>,
-        /// The handler is delivering a sample, and will re-arm unless the core stops the event.
-        pub(crate) rearm: Local<bool>,
+        /// While the handler delivers a sample, the control value that it will re-arm with. 0 at
+        /// other times, and once the core has stopped the event.
+        pub(crate) rearm: Local<u64>,
         /// The control value of a sample whose NMI landed in `stop`, or 0.
         pub(crate) noted: Local<u64>,
         /// The `stop` that is under way may leave an NMI behind.

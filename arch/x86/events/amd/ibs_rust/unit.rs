@@ -26,25 +26,14 @@ use kernel::{
 /// All that is worked out when an event is opened, so that the NMI handler need not.
 #[derive(Clone, Copy)]
 pub(crate) struct Plan<C> {
-    /// The mode bits of the control register.
+    /// The enable and mode bits of the control register.
     pub(crate) ctl: u64,
+    /// The bits of that register that carry over from a sample to another interval as long.
+    pub(crate) repeated: u64,
     /// The filters of the second control register.
     pub(crate) ctl2: u64,
-    /// Whether arming involves that register.
-    pub(crate) uses_ctl2: bool,
     /// Which samples to keep, and what to read for them.
     pub(crate) capture: C,
-}
-
-impl<C> Plan<C> {
-    pub(crate) fn new(chip: &Chip, ctl: u64, ctl2: u64, capture: C) -> Self {
-        Self {
-            ctl,
-            ctl2,
-            uses_ctl2: chip.caps.disable_bit() || ctl2 != 0,
-            capture,
-        }
-    }
 }
 
 /// A sample that is due, and that costs nothing until it has passed the filters.
@@ -110,8 +99,8 @@ pub(crate) trait Unit: Send + Sync + 'static {
     /// How far the hardware has counted since it was last armed.
     fn counted(chip: &Chip, ctl: u64) -> u64;
 
-    /// The control bits that count `length`, after a sample that left `previous` in the register.
-    fn interval(chip: &Chip, length: u64, previous: u64) -> u64;
+    /// The control bits that count `length`.
+    fn interval(length: u64) -> u64;
 
     /// Reads the sample that `ctl` announces and delivers it.
     fn capture<D: Driver>(

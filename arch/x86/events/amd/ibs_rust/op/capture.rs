@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     chip::Chip,
+    cold_path,
     filter::{
         Dropped,
         ModeFilter, //
@@ -131,6 +132,7 @@ impl Capture {
         };
 
         if op.data.address_invalid() && chip.caps.address_check() {
+            cold_path();
             self.mode.check(!due.frame.is_user())?;
             return self.deliver(Shape::Mixed, chip, op, false, evidence.access, due);
         }

@@ -26,6 +26,37 @@ pub(super) struct Evidence {
     pub(super) access: Option<OpData3>,
 }
 
+/// How an access must have fared: some flags of OP_DATA3, and a least latency.
+///
+/// Rotated until the latency is below the flags, the values that pass form a single range.
+#[derive(Clone, Copy)]
+struct Outcome {
+    mask: u64,
+    lowest: u64,
+    span: u64,
+}
+
+impl Outcome {
+    /// The flags of `mask` must equal those of `flags`.
+    fn new(mask: OpData3, flags: OpData3, least_latency: u16) -> Self {
+        Self {
+            mask: u64::from(mask) | OpData3::MISS_LATENCY_MASK,
+            lowest: Self::rotate(flags.into()) | u64::from(least_latency),
+            span: (u16::MAX - least_latency).into(),
+        }
+    }
+
+    #[inline(always)]
+    fn rotate(bits: u64) -> u64 {
+        bits.rotate_right(OpData3::MISS_LATENCY_SHIFT)
+    }
+
+    #[inline(always)]
+    fn admits(&self, bits: u64) -> bool {
+        Self::rotate(bits & self.mask).wrapping_sub(self.lowest) <= self.span
+    }
+}
+
 /// An event's terms, as masks of the registers.
 #[derive(Clone, Copy)]
 pub(super) struct Selection {
@@ -33,12 +64,12 @@ pub(super) struct Selection {
     branch_bits: u64,
     /// The bits of OP_DATA3 of which one must be set. 0 if that register does not matter.
     access_kinds: u64,
-    /// A branch will do in place of `access_kinds`.
-    or_branch: bool,
-    /// The bits of OP_DATA3 that must equal those of `access_bits`.
-    access_mask: u64,
-    access_bits: u64,
-    least_latency: u64,
+    /// Any branch will do in place of `access_kinds`, since `outcome` asks nothing.
+    or_any_branch: bool,
+    /// The bits of OP_DATA3 of which a branch needs one in place of `access_kinds`. Without an
+    /// access, `outcome` would judge stale bits.
+    or_branch_with: u64,
+    outcome: Outcome,
 }
 
 impl Selection {
@@ -65,6 +96,7 @@ impl Selection {
         let named = u64::from(OpData3::zeroed().with_load(load).with_store(store));
         // A mispredicted op is a branch, whichever other kinds would have done.
         let only_branches = branch && (named == 0 || mispredict);
+        let or_branch = branch && !only_branches;
         let access_kinds = match (named != 0 && !only_branches, u64::from(access_bits)) {
             (true, _) => named,
             (false, 0) => 0,
@@ -77,10 +109,13 @@ impl Selection {
                 .with_mispredicted(mispredict)
                 .into(),
             access_kinds,
-            or_branch: branch && !only_branches,
-            access_mask: access_bits.with_uncached(l1_miss || slow).into(),
-            access_bits: access_bits.into(),
-            least_latency: min_latency.max(u64::from(ldlat) + u64::from(ldlat != 0)),
+            or_any_branch: or_branch && u64::from(access_bits) == 0,
+            or_branch_with: if or_branch { ANY_ACCESS } else { 0 },
+            outcome: Outcome::new(
+                access_bits.with_uncached(l1_miss || slow),
+                access_bits,
+                u16::try_from(min_latency)?.max(ldlat + u16::from(ldlat != 0)),
+            ),
         })
     }
 
@@ -98,17 +133,37 @@ impl Selection {
         }
         if self.access_kinds != 0 {
             let bits = Data::Op3.read();
-            let (access, is_named) = (OpData3::from(bits), bits & self.access_kinds != 0);
+            let is_named = bits & self.access_kinds != 0;
 
-            Dropped::when(!is_named && !self.or_branch)?;
-            Dropped::when(bits & self.access_mask != self.access_bits)?;
-            Dropped::when(access.miss_latency().get() < self.least_latency)?;
+            if is_named || !self.or_any_branch {
+                Dropped::when(!is_named && bits & self.or_branch_with == 0)?;
+                Dropped::when(!self.outcome.admits(bits))?;
+            }
             if !is_named {
-                Dropped::when(self.access_mask != 0 && bits & ANY_ACCESS == 0)?;
                 evidence.data = branch_with(OpData::BRANCH_MASK)?;
             }
-            evidence.access = Some(access);
+            evidence.access = Some(bits.into());
         }
         Ok(evidence)
+    }
+}
+
+#[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
+#[kunit_tests(amd_ibs_rust_selection)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_latency_makes_up_for_a_wrong_flag() {
+        let (missed_load, hit, uncached, other_bits) =
+            (0x81, 0x01, 0x4081, 0xffff << 48 | 0x6_0000);
+        let slow = Outcome::new(uncached.into(), missed_load.into(), 200);
+
+        for (latency, is_slow) in [(0, false), (199, false), (200, true), (0xffff, true)] {
+            let admits = |flags: u64| slow.admits(other_bits | latency << 32 | flags);
+
+            assert_eq!(admits(missed_load), is_slow);
+            assert!(!admits(hit) && !admits(uncached));
+        }
     }
 }
