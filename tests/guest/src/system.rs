@@ -10,7 +10,10 @@ use std::{
     os::{fd::AsRawFd, unix::fs::PermissionsExt},
     path::{Path, PathBuf},
     process::Command,
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        Once,
+    },
     time::{Duration, Instant},
 };
 
@@ -219,8 +222,10 @@ pub fn sysctl(name: &str, value: impl ToString) {
     fs::write(&path, value.to_string()).unwrap_or_else(|error| panic!("{path}: {error}"));
 }
 
-/// Runs `f` with the calling thread ahead of all ordinary ones, so that none of them preempts it.
+/// Runs `f` with the calling thread ahead of all ordinary ones on CPU 0, so that none of them
+/// preempts it.
 pub fn unpreempted<R>(f: impl FnOnce() -> R) -> R {
+    static FAIR_SERVER_OFF: Once = Once::new();
     let set_policy = |policy, sched_priority| {
         let priority = libc::sched_param { sched_priority };
 
@@ -228,6 +233,11 @@ pub fn unpreempted<R>(f: impl FnOnce() -> R) -> R {
         errno(unsafe { libc::sched_setscheduler(0, policy, &priority) }).unwrap();
     };
 
+    // The fair server lets ordinary threads go first, for seconds on end. The benchmark's kernels
+    // have no debugfs.
+    FAIR_SERVER_OFF.call_once(|| {
+        let _ = fs::write("/sys/kernel/debug/sched/fair_server/cpu0/runtime", "0");
+    });
     set_policy(libc::SCHED_FIFO, 1);
     let result = f();
     set_policy(libc::SCHED_OTHER, 0);

@@ -127,7 +127,7 @@ fn attempt(rig: &Rig, scenario: &Scenario) -> Option<Trace> {
 }
 
 pub fn play(rig: &Rig, scenario: &Scenario) -> Trace {
-    let undisturbed = || (0..100).find_map(|_| attempt(rig, scenario));
+    let undisturbed = || (0..1000).find_map(|_| attempt(rig, scenario));
 
     unpreempted(undisturbed).expect("the thread is switched out every time")
 }
