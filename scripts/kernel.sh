@@ -20,12 +20,13 @@ case $flavour in
 test) parts=(test) ;;
 builtin) parts=(test builtin) sibling=test ;;
 fixed) parts=(test) sibling=test sources+=(patches/c-fixes) ;;
+sole) parts=(test sole) sibling=test ;;
 lint) parts=(test lint) sibling=test targets=(CLIPPY=1 "${linted[@]}") ;;
 stress) exec "$0" "$arch" test "$@" ;;
 bench) parts=(bench) sibling=test ;;
 inline) parts=(bench inline) sibling=bench ;;
 debian13 | hardened | realtime | uniprocessor | small-pages) parts=(examples "$flavour") ;;
-*) die "unknown kernel '$flavour'; choose test, builtin, fixed, bench, inline, lint or one of make configs" ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, fixed, sole, bench, inline, lint or one of make configs" ;;
 esac
 kmake=(make LLVM=1)
 [ "$flavour" != debian13 ] || kmake=("$top/scripts/enter.sh" "$cache/debian13/toolchain" make)
@@ -46,7 +47,7 @@ done | tac | sort -ust= -k1,1)
 inputs=$(cd "$top" && {
 	find "${sources[@]}" Kconfig include kernel rust samples scripts/{kernel,series,stage}.sh \
 		tests/{models/table.rs,modules} -type f -print0 | sort -z | xargs -0 cksum
-	sed -n '/^diff/,/^Subject/p' patches/{,models/}*.patch | grep -v ^Subject
+	sed -n '/^diff/,/^Subject/p' patches/{,handover/,models/}*.patch | grep -v ^Subject
 	echo "$wanted"
 	rustc -V && clang --version
 } | sha256sum)
@@ -71,18 +72,23 @@ rm -f "$build/inputs"
 echo "$wanted" >"$build/wanted.new"
 
 say "Building the $flavour kernel for $arch"
+# edit_for_now GIT-APPLY-OPTION PATCH...: the files come back with their times, so that the other kernels
+# stay up to date.
+edit_for_now() {
+	edited_files "${@:2}" | tar -C "$work/tree" -cT - --format=posix >"$build/stock.tar"
+	trap 'tar -C "$work/tree" -xf "$build/stock.tar"' EXIT
+	grep -l ^diff "${@:2}" | xargs -d '\n' cat | apply_diff "$work/tree" "$1"
+}
+. "$top/scripts/series.sh"
+case $flavour in
+fixed) edit_for_now --no-reverse "${c_fixes[@]}" ;;
+sole) edit_for_now --reverse "${handover_patches[@]}" ;;
+esac
 if ! cmp -s "$build/wanted.new" "$build/wanted"; then
 	logged "$build/config.log" "${kmake[@]}" "KCONFIG_ALLCONFIG=$build/wanted.new" rustavailable allnoconfig
 	missing=$(grep -v '=n$' "$build/wanted.new" | grep -vxFf "$build/.config" || true)
 	[ -z "$missing" ] || die "this kernel or toolchain does not offer: $missing"
 	mv "$build/wanted.new" "$build/wanted"
-fi
-if [ "$flavour" = fixed ]; then
-	# The stock files come back with their times, so that the other kernels stay up to date.
-	. "$top/scripts/series.sh"
-	edited_files "${c_fixes[@]}" | tar -C "$work/tree" -cT - --format=posix >"$build/stock.tar"
-	trap 'tar -C "$work/tree" -xf "$build/stock.tar"' EXIT
-	apply_diff "$work/tree" "${c_fixes[@]}"
 fi
 if (($#)); then
 	logged "$build/build.log" "${kmake[@]}" "$@"

@@ -11,7 +11,7 @@ author=$(git -C "$top" log -1 --format='%an <%ae>' 2>/dev/null) ||
 	die "the series takes its author from git; run this in a clone"
 . "$top/scripts/series.sh"
 
-patches=("${c_fixes[@]}" "${product_patches[@]}" "$top/patches/mail/maintainers.patch")
+patches=("${c_fixes[@]}" "${base_patches[@]}" "$top/patches/mail/maintainers.patch" "${handover_patches[@]}")
 [ "${1:-}" != --with-models ] || patches+=("${model_patches[@]}")
 [ -n "${KDIR:-}" ] || "$top/scripts/setup.sh" linux
 check_linux "$linux"

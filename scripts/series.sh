@@ -4,7 +4,9 @@
 # one "Adds: OURS [THEIRS]" line for each file or directory of ours that belongs with them.
 
 c_fixes=("$top"/patches/c-fixes/*.patch)
-product_patches=("$top"/patches/*.patch)
+base_patches=("$top"/patches/*.patch)
+handover_patches=("$top"/patches/handover/*.patch)
+product_patches=("${base_patches[@]}" "${handover_patches[@]}")
 model_patches=("$top"/patches/models/*.patch)
 all_patches=("${product_patches[@]}" "${model_patches[@]}")
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 
-#include <linux/bpf.h>
 #include <linux/capability.h>
+#include <linux/cpumask.h>
 #include <linux/hardirq.h>
+#include <linux/irq_work.h>
 #include <linux/percpu.h>
 #include <linux/perf_event.h>
 
@@ -13,9 +14,19 @@ __rust_helper void __percpu *rust_helper___alloc_percpu(size_t size, size_t alig
 	return __alloc_percpu(size, align);
 }
 
-__rust_helper void *rust_helper_possible_cpu_ptr(void __percpu *ptr, unsigned int cpu)
+__rust_helper bool rust_helper_cpu_possible(unsigned int cpu)
 {
-	return cpu_possible(cpu) ? per_cpu_ptr(ptr, cpu) : NULL;
+	return cpu_possible(cpu);
+}
+
+__rust_helper bool rust_helper_cpu_online(unsigned int cpu)
+{
+	return cpu_online(cpu);
+}
+
+__rust_helper void *rust_helper_per_cpu_ptr(void __percpu *ptr, unsigned int cpu)
+{
+	return per_cpu_ptr(ptr, cpu);
 }
 
 __rust_helper void *rust_helper_raw_cpu_ptr(void __percpu *ptr)
@@ -63,13 +74,29 @@ __rust_helper bool rust_helper_is_default_overflow_handler(struct perf_event *ev
 	return is_default_overflow_handler(event);
 }
 
-__rust_helper bool rust_helper_bpf_prog_is_active(void)
+__rust_helper void rust_helper_init_hard_irq_work(struct irq_work *work,
+						  void (*func)(struct irq_work *))
 {
-#ifdef CONFIG_BPF_SYSCALL
-	return this_cpu_read(bpf_prog_active);
-#else
-	return false;
-#endif
+	*work = IRQ_WORK_INIT_HARD(func);
+}
+
+__rust_helper void rust_helper_perf_sample_data_init(struct perf_sample_data *data,
+						     u64 addr, u64 period)
+{
+	perf_sample_data_init(data, addr, period);
+}
+
+__rust_helper u32 rust_helper_perf_sample_data_size(struct perf_sample_data *data,
+						    struct perf_event *event)
+{
+	return perf_sample_data_size(data, event);
+}
+
+__rust_helper void rust_helper_perf_sample_save_raw_data(struct perf_sample_data *data,
+							 struct perf_event *event,
+							 struct perf_raw_record *raw)
+{
+	perf_sample_save_raw_data(data, event, raw);
 }
 
 __rust_helper void rust_helper_perf_sample_save_brstack(struct perf_sample_data *data,
@@ -81,13 +108,6 @@ __rust_helper void rust_helper_perf_sample_save_brstack(struct perf_sample_data 
 }
 
 #ifdef CONFIG_X86_64
-__rust_helper void rust_helper_perf_sample_save_callchain(struct perf_sample_data *data,
-							  struct perf_event *event,
-							  struct pt_regs *regs)
-{
-	perf_sample_save_callchain(data, event, regs);
-}
-
 __rust_helper void rust_helper_inc_perf_irq_stat(void)
 {
 	inc_perf_irq_stat();

@@ -3,9 +3,8 @@
 //! Performance monitoring unit (PMU) drivers.
 //!
 //! A driver implements [`Driver`], wraps itself in a [`Pmu`] and offers that to users through a
-//! [`Registration`], or through a [`Handover`] from a C driver. When its hardware has something to
-//! report, it finds the [`Event`] through [`Pmu::this_cpu`], and adds to its count or delivers a
-//! [`Sample`].
+//! [`Registration`]. When its hardware has something to report, it finds the [`Event`] through
+//! [`Pmu::this_cpu`], and adds to its count or delivers a [`Sample`].
 //!
 //! `Documentation/rust/perf/writing-a-driver.rst` walks through two complete drivers.
 //!
@@ -17,14 +16,11 @@
 //!
 //! # Where samples come from
 //!
-//! From an interrupt handler, [`Driver::watch`] or the timer of [`Driver::POLL_INTERVAL`], every
-//! sample is taken. From within a call that the core makes, one that cannot be is reported as lost:
-//!
-//! - From [`Driver::read`], if its call chain could overwrite that of a sample being written.
-//! - From the other callbacks, which run under the scheduler's locks, unless the event needs
-//!   nothing but its ring buffer: no call chain, registers, stack or counts, no BPF program, no
-//!   signal and no limit. Those that are taken there do not count towards throttling.
-//! - From a callback that the driver's own sample led to, if that came from a callback too.
+//! The core expects samples from interrupts, and [`Driver::watch`] runs in one. But it calls a
+//! driver under the scheduler's locks, and in the middle of writing another sample. So from within
+//! such a call, to any Rust driver, a sample goes straight to the ring buffer or is lost. It is
+//! lost if its event needs more than that: a call chain, registers, a stack, counts or AUX data, a
+//! BPF program, a signal or a limit.
 //!
 //! # Duties of a driver
 //!
@@ -42,90 +38,71 @@
 //!   sample and no more: [`PmuCpu::event`] never gives an event that is gone.
 //! - Put nothing in a sample that its user may not see; see [`NewEvent::may_profile_kernel`].
 //!
-//! # Deprecated items
-//!
-//! They say so in their documentation, and keep working. They lack the attribute, which would break
-//! their users' builds under `CONFIG_WERROR`.
-//!
 //! C header: [`include/linux/perf_event.h`](srctree/include/linux/perf_event.h)
 
-mod attr;
-mod branch;
-pub mod buffered;
-mod callbacks;
-mod counters;
-mod delivery;
+// The core does not export what takes a sample. So each function here that calls such a thing is
+// `#[inline(never)]` and not generic, which keeps it out of modules.
+
+#![warn(clippy::multiple_unsafe_ops_per_block)]
+
+mod driver;
 mod event;
-#[cfg(CONFIG_X86_64)]
-mod exact;
-mod frame;
-mod group;
-mod handover;
 mod local;
-pub mod mem;
-mod nesting;
 #[cfg(CONFIG_X86_64)]
 pub mod nmi;
-mod open;
-mod period;
 mod pmu;
-mod pmu_cpu;
-mod poll;
-mod private;
-mod raw;
-mod registration;
 mod sample;
-mod service;
-mod suspend;
-mod sysfs;
-mod this_cpu;
 
+#[cfg(CONFIG_PERF_HANDOVER)]
+pub use self::pmu::handover::Handover;
 pub use self::{
-    attr::{
-        Attr,
-        Config,
-        ConfigField,
-        Exclude,
-        SampleField,
-        SampleFields, //
+    driver::{
+        Context,
+        Driver,
+        Scope, //
     },
-    branch::{
-        Branch,
-        BranchFilter,
-        BranchFilters,
-        BranchKind,
-        BranchStack, //
+    event::{
+        attr::{
+            Attr,
+            Config,
+            ConfigField,
+            Exclude,
+            SampleField,
+            SampleFields, //
+        },
+        counters::MAX_COUNTERS,
+        open::NewEvent,
+        period::{
+            Interval,
+            PeriodLimits, //
+        },
+        Event, //
     },
-    counters::MAX_COUNTERS,
-    delivery::Delivery,
-    event::Event,
-    frame::Frame,
-    handover::Handover,
     local::{
         Local,
         NmiSafe,
         Word, //
     },
-    open::NewEvent,
-    period::{
-        Interval,
-        PeriodLimits, //
-    },
     pmu::{
-        Context,
-        Driver,
-        Pmu,
-        Scope, //
+        cpu::PmuCpu,
+        registration::Registration,
+        sysfs::Sysfs,
+        Pmu, //
     },
-    pmu_cpu::{
-        Cpu,
-        PmuCpu, //
-    },
-    raw::RawData,
-    registration::Registration,
     sample::{
+        branch::{
+            Branch,
+            BranchFilter,
+            BranchFilters,
+            BranchKind,
+            BranchStack, //
+        },
+        buffered,
+        delivery::Delivery,
+        frame::Frame,
+        mem,
+        raw::RawData,
         Sample,
         SampleSpace, //
-    },
-    sysfs::Sysfs, //
+    }, //
 };

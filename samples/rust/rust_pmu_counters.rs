@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! A PMU that only counts: three counters of 16 bits, shared by the whole system.
+//! A PMU that only counts, on each of two memory channels that the whole system shares.
 //!
-//! Each counts one value among the bytes that are written to `rust_pmu_counters/bus` in debugfs.
+//! The bytes that are written to `rust_pmu_counters/bus` in debugfs go to the channels in turn. A
+//! counter has 16 bits, and counts one value among them.
 
 use kernel::{
     debugfs,
+    faux,
     perf::{
         self,
-        Event, //
+        Event,
+        Pmu, //
     },
     prelude::*,
+    str::CString,
     sync::{
         atomic::{
             Atomic,
@@ -18,7 +22,6 @@ use kernel::{
         },
         Arc, //
     },
-    time::Delta,
     uaccess::UserSliceReader, //
 };
 
@@ -33,43 +36,42 @@ const BYTE: perf::ConfigField = perf::ConfigField::new(c"byte", perf::Config::Wo
 const BITS: u32 = 16;
 
 /// The registers of the imaginary hardware.
-struct Counters {
+struct Channel {
+    counters: usize,
     enable: Atomic<bool>,
-    select: [Atomic<u32>; 3],
-    value: [Atomic<u32>; 3],
+    select: [Atomic<u32>; 12],
+    value: [Atomic<u32>; 12],
 }
 
-impl Counters {
+impl Channel {
+    /// What the hardware would do by itself. It interrupts twice in each wrap of a counter.
+    fn count(&self, byte: u8, interrupt: impl Fn()) {
+        for (select, value) in self.select.iter().zip(&self.value) {
+            let counts = self.enable.load(Relaxed) && select.load(Relaxed) == byte.into();
+
+            if counts && value.fetch_add(1, Relaxed).trailing_ones() >= BITS - 1 {
+                interrupt();
+            }
+        }
+    }
+
     fn value_of(&self, event: &Event<Self>) -> u64 {
         (self.value[event.counter()].load(Relaxed) % (1 << BITS)).into()
     }
 }
 
-/// What the hardware would do by itself.
-fn snoop(pmu: &Arc<perf::Pmu<Counters>>, bus: &mut UserSliceReader) -> Result {
-    let hardware = pmu.driver();
-
-    while !bus.is_empty() && hardware.enable.load(Relaxed) {
-        let byte = u32::from(bus.read::<u8>()?);
-
-        for (select, value) in hardware.select.iter().zip(&hardware.value) {
-            value.add(u32::from(select.load(Relaxed) == byte), Relaxed);
-        }
-    }
-    Ok(())
-}
-
 #[vtable]
-impl perf::Driver for Counters {
+impl perf::Driver for Channel {
     type EventData = u32;
     type CpuData = ();
 
-    const COUNTERS: usize = 3;
     const CONTEXT: perf::Context = perf::Context::Shared(perf::Scope::System);
     const SAMPLING: bool = false;
     const EXCLUSION: bool = false;
-    /// Often enough that no counter goes all the way round.
-    const POLL_INTERVAL: Option<Delta> = Some(Delta::from_millis(1));
+
+    fn counters(&self) -> usize {
+        self.counters
+    }
 
     fn event_init(&self, event: &mut perf::NewEvent<'_, Self>) -> Result<u32> {
         let byte = event.attr().get(&BYTE) as u32;
@@ -105,27 +107,53 @@ impl perf::Driver for Counters {
     }
 }
 
+/// The PMU goes before its device.
+struct Instance {
+    pmu: Arc<Pmu<Channel>>,
+    _registration: perf::Registration<Channel>,
+    _device: faux::Registration,
+}
+
+/// Makes the device that firmware would describe, and probes it.
+fn probe(module: &'static ThisModule, number: u32, counters: usize) -> Result<Instance> {
+    let name = CString::try_from_fmt(fmt!("counters_{}", number))?;
+    let device = faux::Registration::new(&name, None)?;
+    let pmu = Pmu::new(Channel {
+        counters,
+        enable: Atomic::new(false),
+        select: [const { Atomic::new(0) }; 12],
+        value: [const { Atomic::new(0) }; 12],
+    })?;
+    let (parent, mut sysfs) = (device.as_ref().as_ref(), perf::Sysfs::new());
+
+    sysfs.set_identifier(c"example")?;
+    sysfs.add_format(&BYTE)?;
+    sysfs.add_event(c"lines", c"byte=0x0a")?;
+    Ok(Instance {
+        _registration: perf::Registration::with_parent(module, parent, &name, pmu.clone(), sysfs)?,
+        _device: device,
+        pmu,
+    })
+}
+
+fn snoop(instances: &[Instance; 2], bus: &mut UserSliceReader) -> Result {
+    for Instance { pmu, .. } in instances.iter().cycle().take(bus.len()) {
+        // The interrupt comes on this CPU, which need not be the one that has the events.
+        pmu.driver().count(bus.read()?, || pmu.watch_now());
+    }
+    Ok(())
+}
+
 struct Example {
-    _registration: perf::Registration<Counters>,
-    _bus: Pin<KBox<debugfs::File<Arc<perf::Pmu<Counters>>>>>,
+    _bus: Pin<KBox<debugfs::File<[Instance; 2]>>>,
 }
 
 impl kernel::Module for Example {
     fn init(module: &'static ThisModule) -> Result<Self> {
-        let pmu = perf::Pmu::new(Counters {
-            enable: Atomic::new(false),
-            select: [const { Atomic::new(0) }; 3],
-            value: [const { Atomic::new(0) }; 3],
-        })?;
+        let instances = [probe(module, 0, 3)?, probe(module, 1, 12)?];
         let directory = debugfs::Dir::new(c"rust_pmu_counters");
-        let bus = directory.write_callback_file(c"bus", pmu.clone(), &snoop);
-        let mut sysfs = perf::Sysfs::new();
+        let bus = directory.write_callback_file(c"bus", instances, &snoop);
 
-        sysfs.add_format(&BYTE)?;
-        sysfs.add_event(c"lines", c"byte=0x0a")?;
-        Ok(Self {
-            _bus: KBox::pin_init(bus, GFP_KERNEL)?,
-            _registration: perf::Registration::new(module, c"counters", pmu, sysfs)?,
-        })
+        KBox::pin_init(bus, GFP_KERNEL).map(|_bus| Self { _bus })
     }
 }

@@ -1,3 +1,4 @@
 # SPDX-License-Identifier: GPL-2.0
 
-obj-m += rust_pmu_example.o rust_pmu_hostile.o
+obj-m += rust_pmu_hostile.o
+obj-$(CONFIG_PERF_HANDOVER:y=m) += rust_pmu_server.o

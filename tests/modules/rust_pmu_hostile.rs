@@ -2,26 +2,41 @@
 
 //! A driver that does the worst that safe code can. For tests only.
 //!
-//! Writing `1` or `0` to `rust_pmu_hostile/registered` in debugfs makes or drops the registration,
+//! Writing `1` or `0` to `rust_pmu_hostile/registered` in debugfs makes or drops the registrations,
 //! whatever events there are. An event's `config` picks its [`trick`].
 
 mod trick;
 
 use kernel::{
+    cpu::CpuId,
     debugfs,
+    interrupt::local_interrupt_disable,
     new_mutex,
     perf::{
         self,
         Delivery,
         Event,
         Frame,
+        Local,
+        Pmu,
+        Registration,
         Sample,
         SampleSpace, //
     },
     prelude::*,
-    sync::Mutex,
+    sync::{
+        atomic::{
+            Atomic,
+            Relaxed, //
+        },
+        Arc,
+        Mutex, //
+    },
     time::{
-        delay::fsleep,
+        delay::{
+            fsleep,
+            udelay, //
+        },
         Delta, //
     },
     uaccess::UserSliceReader, //
@@ -34,10 +49,21 @@ module! {
     license: "GPL",
 }
 
-struct Hostile;
+const INTERVAL: Delta = Delta::from_millis(2);
+
+struct Hostile<const SHARED: bool> {
+    /// Another PMU, whose events this one meddles with in place of its own.
+    victim: Option<Arc<Pmu<Hostile<false>>>>,
+}
+
+struct Plan {
+    trick: u64,
+    cpu: Atomic<u32>,
+    has_flooded: Atomic<bool>,
+}
 
 /// Delivers a sample, and counts it unless it is refused.
-fn sample(event: &Event<Hostile>) -> Delivery {
+fn sample(event: &Event<impl perf::Driver>) -> Delivery {
     let deliver = |frame: &_| Sample::new(&mut SampleSpace::default(), event, 1, frame).deliver();
     let delivery = Frame::here(deliver);
 
@@ -45,61 +71,122 @@ fn sample(event: &Event<Hostile>) -> Delivery {
     delivery
 }
 
+fn sample_others<const SHARED: bool>(cpu: &perf::PmuCpu<Hostile<SHARED>>) {
+    for event in cpu.events() {
+        if event.data().trick != trick::SAMPLE_OTHERS_IN_READ {
+            let _ = sample(event);
+        }
+    }
+}
+
 #[vtable]
-impl perf::Driver for Hostile {
+impl<const SHARED: bool> perf::Driver for Hostile<SHARED> {
     /// On the heap, so that KASAN sees a late use.
-    type EventData = KBox<u64>;
-    type CpuData = ();
+    type EventData = KBox<Plan>;
+    /// Whether to dawdle.
+    type CpuData = Local<bool>;
 
     const COUNTERS: usize = 2;
+    const CONTEXT: perf::Context = match SHARED {
+        true => perf::Context::Shared(perf::Scope::System),
+        false => perf::Context::Hardware,
+    };
 
-    fn event_init(&self, event: &mut perf::NewEvent<'_, Self>) -> Result<KBox<u64>> {
+    fn event_init(&self, event: &mut perf::NewEvent<'_, Self>) -> Result<KBox<Plan>> {
         let trick = match event.parent() {
             Some(parent) => {
                 fsleep(Delta::from_millis(10));
-                **parent
+                parent.trick
             }
             None => event.attr().word(perf::Config::Word0),
         };
+        let plan = Plan {
+            trick,
+            cpu: Atomic::new(0),
+            has_flooded: Atomic::new(false),
+        };
 
-        Ok(KBox::new(trick, GFP_KERNEL)?)
+        Ok(KBox::new(plan, GFP_KERNEL)?)
     }
 
-    fn start(&self, _: &Event<Self>, (): &()) {}
+    fn start(&self, event: &Event<Self>, dawdle: &Local<bool>) {
+        event.data().cpu.store(CpuId::current().into(), Relaxed);
+        dawdle.set(event.data().trick == trick::COUNT_WATCHES);
+    }
 
-    fn stop(&self, event: &Event<Self>, (): &()) {
-        if **event.data() == trick::SAMPLE_IN_STOP && event.is_running() {
+    fn stop(&self, event: &Event<Self>, _: &Local<bool>) {
+        if event.data().trick == trick::SAMPLE_IN_STOP && event.is_running() {
             let _ = sample(event);
         }
     }
 
-    fn read(&self, event: &Event<Self>, (): &()) {
-        let most = match **event.data() {
-            trick::SAMPLE_IN_READ => 1,
-            trick::FLOOD_IN_READ if event.is_running() => trick::FLOOD,
-            _ => 0,
-        };
-
-        (0..most).find(|_| sample(event) != Delivery::Accepted);
+    fn read(&self, event: &Event<Self>, _: &Local<bool>) {
+        match (event.data().trick, &self.victim) {
+            (trick::SAMPLE_IN_READ, _) => _ = sample(event),
+            (trick::SAMPLE_OTHERS_IN_READ, None) => sample_others(event.cpu()),
+            (trick::SAMPLE_OTHERS_IN_READ, Some(victim)) => {
+                sample_others(victim.this_cpu(&local_interrupt_disable()))
+            }
+            _ => (),
+        }
     }
 
-    // With these, contexts that outlive the module have something of it to call.
-    fn disable_all(&self, (): &()) {}
+    fn watch_interval(&self) -> Option<Delta> {
+        Some(INTERVAL)
+    }
 
-    fn enable_all(&self, (): &()) {}
+    fn watch(&self, event: &Event<Self>, _: &Local<bool>) {
+        let plan = event.data();
+        let is_astray = plan.cpu.load(Relaxed) != CpuId::current().as_u32();
+
+        match plan.trick {
+            trick::COUNT_WATCHES => event.add_count(if is_astray { trick::ASTRAY } else { 1 }),
+            trick::FLOOD_IN_WATCH if !plan.has_flooded.xchg(true, Relaxed) => {
+                (0..trick::FLOOD).find(|_| sample(event) != Delivery::Accepted);
+            }
+            _ => (),
+        }
+    }
+
+    // With these, a context that outlived the module would have something of it to call.
+    fn disable_all(&self, dawdle: &Local<bool>) {
+        if dawdle.get() {
+            (0..10).for_each(|_| udelay(INTERVAL));
+        }
+    }
+
+    fn enable_all(&self, _: &Local<bool>) {}
 }
 
-type Slot = Mutex<Option<perf::Registration<Hostile>>>;
+type Slot = Mutex<
+    Option<(
+        [Registration<Hostile<false>>; 2],
+        Registration<Hostile<true>>,
+    )>,
+>;
+
+fn register<T: perf::Driver>(name: &'static CStr, pmu: Arc<Pmu<T>>) -> Result<Registration<T>> {
+    let module = kernel::module::this_module::<HostileModule>();
+
+    Registration::new(module, name, pmu, perf::Sysfs::new())
+}
 
 fn switch(slot: &Slot, written: &mut UserSliceReader) -> Result {
     let (on, mut slot) = (written.read::<u8>()? == b'1', slot.lock());
-    let module = kernel::module::this_module::<HostileModule>();
 
     *slot = None;
     if on {
-        let (pmu, sysfs) = (perf::Pmu::new(Hostile)?, perf::Sysfs::new());
+        let first = Pmu::new(Hostile { victim: None })?;
+        let victim = Some(first.clone());
+        let twins = [
+            register(c"hostile", first)?,
+            register(c"meddler", Pmu::new(Hostile { victim })?)?,
+        ];
 
-        *slot = Some(perf::Registration::new(module, c"hostile", pmu, sysfs)?);
+        *slot = Some((
+            twins,
+            register(c"uncore", Pmu::new(Hostile { victim: None })?)?,
+        ));
     }
     Ok(())
 }

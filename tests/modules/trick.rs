@@ -4,7 +4,13 @@
 
 pub(crate) const SAMPLE_IN_READ: u64 = 1;
 pub(crate) const SAMPLE_IN_STOP: u64 = 2;
-/// Delivers until the core says to stop, or [`FLOOD`] times.
-pub(crate) const FLOOD_IN_READ: u64 = 3;
+/// Delivers once until the core says to stop, or [`FLOOD`] times.
+pub(crate) const FLOOD_IN_WATCH: u64 = 3;
+/// When read, delivers a sample for each of the other events of the PMU `hostile`.
+pub(crate) const SAMPLE_OTHERS_IN_READ: u64 = 4;
+/// Counts 1 when watched on the CPU where it was added, and [`ASTRAY`] on any other. Dawdles before
+/// it is deleted.
+pub(crate) const COUNT_WATCHES: u64 = 5;
 
 pub(crate) const FLOOD: u64 = 1000;
+pub(crate) const ASTRAY: u64 = 1 << 32;

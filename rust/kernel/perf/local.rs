@@ -2,6 +2,7 @@
 
 //! State that belongs to one CPU, and that an NMI may change at any instruction.
 
+use crate::bindings;
 use core::cell::UnsafeCell;
 
 mod private {
@@ -9,16 +10,6 @@ mod private {
 }
 
 /// A type that one instruction loads or stores.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::{Local, Word};
-///
-/// fn copy<T: Word>(from: &Local<T>, to: &Local<T>) {
-///     to.set(from.get());
-/// }
-/// ```
 pub trait Word: Copy + private::Sealed {}
 
 macro_rules! impl_word {
@@ -79,6 +70,24 @@ impl<T: Word> Local<T> {
     }
 }
 
+impl Local<u64> {
+    /// Adds to the value, in a way that an NMI cannot split.
+    #[inline]
+    pub(super) fn add(&self, value: u64) {
+        // SAFETY: A `local64_t` is one word that only its own CPU writes to, as this is.
+        unsafe { bindings::local64_add(value as i64, self.0.get().cast()) }
+    }
+
+    /// Writes `new` if the value is still `old`, in a way that an NMI cannot split.
+    #[inline]
+    pub(super) fn replace_if(&self, old: u64, new: u64) -> bool {
+        let (old, new) = (old as i64, new as i64);
+
+        // SAFETY: As in `add`.
+        unsafe { bindings::local64_cmpxchg(self.0.get().cast(), old, new) == old }
+    }
+}
+
 /// A type that code can share with an NMI that interrupts it.
 ///
 /// `Cell` and `RefCell` are not: an NMI in the middle of an update could find half a pointer, or
@@ -88,16 +97,6 @@ impl<T: Word> Local<T> {
 ///
 /// Anything that can be done with a `&Self` is sound if it is interrupted, at any instruction, by
 /// anything else that can.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::{Local, NmiSafe};
-///
-/// fn share(_: &impl NmiSafe) {}
-///
-/// share(&[Local::new(0u64), Local::new(1)]);
-/// ```
 pub unsafe trait NmiSafe {}
 
 // SAFETY: Each access is one instruction, and a `Word` owns nothing.

@@ -4,11 +4,7 @@
 //!
 //! C header: [`arch/x86/include/asm/nmi.h`](srctree/arch/x86/include/asm/nmi.h)
 
-use super::{
-    period::cold_path,
-    Frame,
-    Local, //
-};
+use super::Frame;
 use crate::{
     bindings,
     error::to_result,
@@ -16,16 +12,14 @@ use crate::{
     prelude::*,
     str::CString,
     sync::atomic::{
+        Acquire,
         Atomic,
         Full,
         Release, //
     },
     types::Opaque, //
 };
-use core::{
-    num::NonZero,
-    ptr, //
-};
+use core::ptr;
 
 /// Handles local NMIs.
 ///
@@ -56,7 +50,9 @@ pub trait Handler: Send + Sync + Sized + 'static {
 
     /// Runs for every local NMI, whatever raised it, and returns how many causes it dealt with.
     ///
-    /// This is NMI context: it must not sleep, allocate, take a lock or panic.
+    /// This is NMI context: it must not sleep, allocate, take a lock or panic. The core is told how
+    /// long each NMI took that had a cause here, and lowers the highest sample rate before sampling
+    /// starves the machine.
     fn handle(&self, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> u32;
 }
 
@@ -65,14 +61,6 @@ pub trait Handler: Send + Sync + Sized + 'static {
 /// # Invariants
 ///
 /// The pointer is null, or stays valid until an RCU grace period after it is cleared.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::nmi::Slot;
-///
-/// static SLOT: Slot<u32> = Slot::new();
-/// ```
 pub struct Slot<T>(Atomic<*mut T>);
 
 impl<T> Slot<T> {
@@ -98,16 +86,6 @@ struct Registered<T: Handler> {
 /// # Invariants
 ///
 /// The slot points to the handler, and the action is registered under a name of its own.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::nmi::{Handler, Registration};
-///
-/// fn listen<T: Handler>(handler: T) -> Result<Registration<T>> {
-///     Registration::new(c"my_pmu", handler)
-/// }
-/// ```
 pub struct Registration<T: Handler>(Pin<KBox<Registered<T>>>);
 
 // SAFETY: A handler can be unregistered from any task, and `T` is `Send`.
@@ -140,11 +118,12 @@ impl<T: Handler> Registration<T> {
         (slot.0.cmpxchg(ptr::null_mut(), handler, Full)).map_err(|_| EBUSY)?;
         let this = Self(registered);
 
+        // SAFETY: The action is valid.
+        let link = unsafe { &raw mut (*action).list };
+        // SAFETY: Nothing else knows the action yet.
+        unsafe { bindings::INIT_LIST_HEAD(link) };
         // SAFETY: The action is pinned, and lives until `drop` has unregistered it.
-        to_result(unsafe {
-            bindings::INIT_LIST_HEAD(&raw mut (*action).list);
-            bindings::__register_nmi_handler(bindings::NMI_LOCAL, action)
-        })?;
+        to_result(unsafe { bindings::__register_nmi_handler(bindings::NMI_LOCAL, action) })?;
         Ok(this)
     }
 }
@@ -164,86 +143,20 @@ impl<T: Handler> Drop for Registration<T> {
 /// Only the NMI code calls this, as the handler of a registered action.
 #[cfg_attr(CONFIG_KPROBES, link_section = ".kprobes.text")]
 unsafe extern "C" fn entry<T: Handler>(_type: c_uint, regs: *mut bindings::pt_regs) -> c_int {
-    // SAFETY: This is an NMI, so interrupts are off and `regs` is its frame. It is also an RCU
-    // reader, which by the invariants of `Slot` keeps the handler alive. The volatile load is
-    // `READ_ONCE()`, without the call that `Atomic::load` costs.
-    unsafe {
-        let Some(handler) = T::slot().0.as_ptr().read_volatile().as_ref() else {
-            return 0;
-        };
-        let irqs_off = LocalInterruptDisabled::assume_disabled();
-        let handled = handler.handle(Frame::from_raw(regs), irqs_off);
+    let began = now();
+    // SAFETY: An NMI is an RCU reader, which by the invariants of `Slot` keeps the handler alive.
+    let Some(handler) = (unsafe { T::slot().0.load(Acquire).as_ref() }) else {
+        return 0;
+    };
+    // SAFETY: These are the registers that this NMI saved.
+    let frame = unsafe { Frame::from_raw(regs) };
+    // SAFETY: Interrupts are off in an NMI.
+    let handled = handler.handle(frame, unsafe { LocalInterruptDisabled::assume_disabled() });
 
-        if handled != 0 {
-            bindings::inc_perf_irq_stat();
-        }
-        handled as c_int
+    if handled != 0 {
+        account(began);
     }
-}
-
-crate::nmi_safe! {
-    /// Tells the core how long samples take, so that it can lower the highest sample rate
-    /// before sampling starves the machine. Keep one for each CPU.
-    ///
-    /// The core only wants a running average, and two readings of the clock cost a good part
-    /// of a whole handler. So this times one sample in [`Self::EVERY`].
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// fn take_sample(stopwatch: &kernel::perf::nmi::Stopwatch) {
-    ///     let _lap = stopwatch.start();
-    /// }
-    /// ```
-    #[derive(Default)]
-    pub struct Stopwatch {
-        samples: Local<u8>,
-    }
-}
-
-impl Stopwatch {
-    /// How many samples share one measurement.
-    pub const EVERY: u8 = 8;
-
-    /// Begins the work on a sample, which lasts until the result is dropped.
-    #[inline(always)]
-    pub fn start(&self) -> Lap {
-        // Steps of this size wrap once in `EVERY`.
-        let count = self.samples.get().wrapping_add(u8::MAX / Self::EVERY + 1);
-
-        self.samples.set(count);
-        if count != 0 {
-            return Lap(None);
-        }
-        cold_path();
-        Lap(NonZero::new(now()))
-    }
-}
-
-/// The time that one sample is taking.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::nmi::{Lap, Stopwatch};
-///
-/// fn timed(stopwatch: &Stopwatch, work: impl FnOnce()) {
-///     let lap: Lap = stopwatch.start();
-///
-///     work();
-///     drop(lap);
-/// }
-/// ```
-#[must_use]
-pub struct Lap(Option<NonZero<u64>>);
-
-impl Drop for Lap {
-    #[inline(always)]
-    fn drop(&mut self) {
-        if let Some(start) = self.0 {
-            report_time_since(start.get());
-        }
-    }
+    handled as c_int
 }
 
 #[inline]
@@ -252,8 +165,10 @@ fn now() -> u64 {
     unsafe { bindings::sched_clock() }
 }
 
-#[cold]
-fn report_time_since(start: u64) {
-    // SAFETY: The function updates an average on whichever CPU it runs, in any context.
-    unsafe { bindings::perf_sample_event_took(now().wrapping_sub(start)) }
+#[inline(never)]
+fn account(began: u64) {
+    // SAFETY: It counts on whichever CPU it runs.
+    unsafe { bindings::inc_perf_irq_stat() };
+    // SAFETY: It updates an average on whichever CPU it runs, in any context.
+    unsafe { bindings::perf_sample_event_took(now().wrapping_sub(began)) };
 }

@@ -1,226 +1,106 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! The trait that PMU drivers implement.
+//! One instance of a driver's hardware.
 
+pub(super) mod cpu;
+#[cfg(CONFIG_PERF_HANDOVER)]
+pub(super) mod handover;
+mod per_cpu;
+pub(super) mod registration;
+mod service;
+mod suspend;
+pub(super) mod sysfs;
+mod watch;
+
+use self::{
+    per_cpu::PerCpu,
+    watch::{
+        Here,
+        Watch, //
+    }, //
+};
 use super::{
-    pmu_cpu::PerCpu,
-    Event,
-    NewEvent,
-    NmiSafe,
-    PmuCpu, //
+    Driver,
+    PmuCpu,
+    MAX_COUNTERS, //
 };
 use crate::{
     bindings,
-    interrupt::LocalInterruptDisabled,
+    interrupt::{
+        local_interrupt_disable,
+        LocalInterruptDisabled, //
+    },
     prelude::*,
-    sync::Arc,
-    time::Delta, //
+    sync::Arc, //
 };
-
-/// The CPUs that share one set of counters.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::{Context, Scope};
-///
-/// const MEMORY_CONTROLLER: Context = Context::Shared(Scope::Package);
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[repr(u32)]
-pub enum Scope {
-    /// The threads of a core.
-    Core = bindings::perf_pmu_scope_PERF_PMU_SCOPE_CORE,
-    /// A cluster of cores.
-    Cluster = bindings::perf_pmu_scope_PERF_PMU_SCOPE_CLUSTER,
-    /// A die.
-    Die = bindings::perf_pmu_scope_PERF_PMU_SCOPE_DIE,
-    /// A package.
-    Package = bindings::perf_pmu_scope_PERF_PMU_SCOPE_PKG,
-    /// All of them.
-    System = bindings::perf_pmu_scope_PERF_PMU_SCOPE_SYS_WIDE,
-}
-
-/// How the core schedules and groups a PMU's events.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::Context;
-///
-/// const JOINS_ANY_GROUP: Context = Context::Software;
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Context {
-    /// Events compete for counters. A group holds no events of another hardware PMU, and only
-    /// such of this one's as fit its counters. It runs whole or not at all.
-    Hardware,
-    /// Events may join any group.
-    Software,
-    /// Like [`Hardware`](Self::Hardware), for counters that several CPUs share. No event belongs to
-    /// a task. One CPU of each scope runs all its events, and `cpumask` in sysfs lists those CPUs.
-    /// When one goes offline its events move to another, so keep nothing in
-    /// [`CpuData`](Driver::CpuData) that [`add`](Driver::add) cannot set up again.
-    Shared(Scope),
-}
-
-/// A PMU driver.
-///
-/// All but [`event_init`](Self::event_init) and [`check_period`](Self::check_period) run on the
-/// event's CPU with interrupts off, and [`start`](Self::start), [`stop`](Self::stop) and
-/// [`read`](Self::read) also in NMI context. See the [duties of a
-/// driver](super#duties-of-a-driver).
-///
-/// # Examples
-///
-/// ```
-/// use kernel::perf::{Driver, Event, NewEvent};
-///
-/// /// Counts how often its events start.
-/// struct Starts;
-///
-/// #[vtable]
-/// impl Driver for Starts {
-///     type EventData = ();
-///     type CpuData = ();
-///
-///     const SAMPLING: bool = false;
-///
-///     fn event_init(&self, _: &mut NewEvent<'_, Self>) -> Result {
-///         Ok(())
-///     }
-///
-///     fn start(&self, event: &Event<Self>, (): &()) {
-///         event.add_count(1);
-///     }
-///
-///     fn stop(&self, _: &Event<Self>, (): &()) {}
-/// }
-/// ```
-#[vtable]
-pub trait Driver: Send + Sync + Sized + 'static {
-    /// What the driver works out when an event is opened. Dropped, in process context, with the
-    /// event.
-    type EventData: Send + Sync;
-
-    /// The driver's state on each CPU.
-    type CpuData: Default + NmiSafe + Send;
-
-    /// How many events a CPU can run at once, up to [`MAX_COUNTERS`](super::MAX_COUNTERS).
-    const COUNTERS: usize = 1;
-
-    /// How the core treats the events.
-    const CONTEXT: Context = Context::Hardware;
-
-    /// Whether events may sample. If not, one that has a period is refused with `EOPNOTSUPP`.
-    const SAMPLING: bool = true;
-
-    /// Whether the driver heeds [`Exclude`](super::Exclude). If not, an event that excludes
-    /// anything is refused with `EINVAL`.
-    const EXCLUSION: bool = true;
-
-    /// Whether the hardware forgets its set-up when the system sleeps. If so, running events are
-    /// stopped before that and started after it.
-    const RESTART_AFTER_SUSPEND: bool = false;
-
-    /// How often to [`read`](Self::read) each added event: for counters that wrap, and for hardware
-    /// that [buffers](super::buffered) samples, if they raise no interrupt. With
-    /// [`SAMPLING`](Self::SAMPLING), an event is also read before its CPU switches tasks.
-    const POLL_INTERVAL: Option<Delta> = None;
-
-    /// Accepts or refuses an event. May sleep.
-    ///
-    /// Runs for each `perf_event_open(2)` on this PMU, and again for the copy that a new task
-    /// inherits. In that case an error fails the fork, and the current task's privilege says
-    /// nothing about the user's; see [`NewEvent::parent`].
-    fn event_init(&self, event: &mut NewEvent<'_, Self>) -> Result<Self::EventData>;
-
-    /// Prepares for an event that has just been given a counter on this CPU. It stays stopped.
-    fn add(&self, _event: &Event<Self>, _cpu: &Self::CpuData) -> Result {
-        Ok(())
-    }
-
-    /// Runs before the [`stop`](Self::stop) that precedes [`del`](Self::del), for hardware that has
-    /// to be let go of before its last results are collected.
-    fn prepare_del(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
-
-    /// Undoes [`add`](Self::add). The event has been stopped.
-    fn del(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
-
-    /// Starts counting. May be called for an event that is already running.
-    fn start(&self, event: &Event<Self>, cpu: &Self::CpuData);
-
-    /// Stops counting and brings the count up to date. May be called for an event that is already
-    /// stopped, and from within [`Sample::deliver`](super::Sample::deliver).
-    fn stop(&self, event: &Event<Self>, cpu: &Self::CpuData);
-
-    /// Brings the count of an added event up to date.
-    fn read(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
-
-    /// Returns how often to [`watch`](Self::watch) each added event on this machine, if at all.
-    /// It is asked once, and cannot go with a [`POLL_INTERVAL`](Self::POLL_INTERVAL).
-    fn watch_interval(&self) -> Option<Delta> {
-        None
-    }
-
-    /// Looks after hardware that can lose an interrupt. The event may be stopped.
-    fn watch(&self, _event: &Event<Self>, _cpu: &Self::CpuData) {}
-
-    /// Holds all counters, before the core adds or deletes a batch of events, so that those of a
-    /// group count the same things. Not called while the CPU has no event.
-    fn disable_all(&self, _cpu: &Self::CpuData) {}
-
-    /// Lets the counters run after such a batch, unless it has left no event. The hardware should
-    /// start out held.
-    fn enable_all(&self, _cpu: &Self::CpuData) {}
-
-    /// Accepts or refuses a new fixed period for an open event. Runs on any CPU, and may sleep.
-    fn check_period(&self, _event: &Self::EventData, _period: u64) -> Result {
-        Ok(())
-    }
-}
 
 /// A driver together with its state on every CPU.
 ///
 /// It is separate from the [`Registration`](super::Registration) so that an interrupt handler can
 /// be in place before the first event is opened, and stay until after the last is gone.
-///
-/// # Examples
-///
-/// ```
-/// use kernel::{interrupt::LocalInterruptDisabled, perf::{Driver, Pmu}};
-///
-/// fn is_in_use_here<T: Driver>(pmu: &Pmu<T>, irqs_off: &LocalInterruptDisabled) -> bool {
-///     pmu.this_cpu(irqs_off).events().next().is_some()
-/// }
-/// ```
 pub struct Pmu<T: Driver> {
+    /// They point to `cpus`, so they are dropped first.
+    watches: PerCpu<Watch<T>>,
+    cpus: PerCpu<PmuCpu<T>>,
     driver: T,
-    cpus: PerCpu<T>,
-    /// That of each event's timer.
-    pub(super) interval: Option<Delta>,
+    /// A bit for each counter.
+    pub(super) counters: u64,
 }
+
+// SAFETY: Each `PmuCpu` is only reached from its own CPU, except to be dropped, and `T::CpuData` is
+// `Send`. The rest is `Send` and `Sync`.
+unsafe impl<T: Driver> Send for Pmu<T> {}
+// SAFETY: As for `Send`.
+unsafe impl<T: Driver> Sync for Pmu<T> {}
 
 impl<T: Driver> Pmu<T> {
     /// Allocates the per-CPU state for `driver`.
+    ///
+    /// Fails with `EINVAL` if its [number of counters](Driver::counters) is out of range, or its
+    /// [interval](Driver::watch_interval) is not positive.
     pub fn new(driver: T) -> Result<Arc<Self>> {
-        const_assert!(T::COUNTERS <= super::MAX_COUNTERS);
-        const_assert!(T::POLL_INTERVAL.is_none() || !T::HAS_WATCH_INTERVAL);
+        let (count, interval) = (driver.counters(), driver.watch_interval());
 
-        let interval = T::POLL_INTERVAL.or(driver.watch_interval());
-        // Such a timer would never let its CPU go.
-        if interval.is_some_and(|interval| interval.as_nanos() <= 0) {
+        if !(1..=MAX_COUNTERS).contains(&count) || interval.is_some_and(|i| i.as_nanos() <= 0) {
             return Err(EINVAL);
         }
 
+        let counters = u64::MAX >> (MAX_COUNTERS - count);
+        let cpus = PerCpu::new(|_| PmuCpu::new(counters))?;
+        // SAFETY: Each watch gets the state of its own CPU, which is dropped after it.
+        let watches = PerCpu::new(|cpu| unsafe { Watch::new(cpu, cpus.on(cpu), interval) })?;
         let pmu = Self {
+            watches,
+            cpus,
             driver,
-            cpus: PerCpu::new()?,
-            interval,
+            counters,
         };
+
         Ok(Arc::new(pmu, GFP_KERNEL)?)
+    }
+
+    /// # Safety
+    ///
+    /// `T` serves `raw` for all of `'a`.
+    #[inline]
+    pub(super) unsafe fn from_raw<'a>(raw: *mut bindings::pmu) -> &'a Self {
+        // SAFETY: By the safety requirements.
+        let pmu = unsafe { (*raw).driver_data };
+
+        // SAFETY: The `Service` stored this pointer, and holds a reference while it serves.
+        unsafe { &*pmu.cast() }
+    }
+
+    /// # Safety
+    ///
+    /// `event` is of a PMU that `T` serves, and is not destroyed during `'a`.
+    #[inline]
+    pub(super) unsafe fn of_event<'a>(event: *mut bindings::perf_event) -> &'a Self {
+        // SAFETY: By the safety requirements.
+        let raw = unsafe { (*event).pmu };
+
+        // SAFETY: A driver serves until its last event is destroyed.
+        unsafe { Self::from_raw(raw) }
     }
 
     /// Returns the driver.
@@ -232,6 +112,39 @@ impl<T: Driver> Pmu<T> {
     /// Returns the state and the events of the current CPU.
     #[inline]
     pub fn this_cpu<'a>(&'a self, irqs_off: &'a LocalInterruptDisabled) -> &'a PmuCpu<T> {
-        self.cpus.this(irqs_off)
+        self.cpus.here(irqs_off)
+    }
+
+    pub(super) fn watch<'a>(&'a self, irqs_off: &'a LocalInterruptDisabled) -> Here<'a, T> {
+        // SAFETY: It is this CPU's, and interrupts stay off.
+        unsafe { Here::new(self.watches.here(irqs_off)) }
+    }
+
+    /// Has [`Driver::watch`] called soon for each added event, on the CPU where that is.
+    ///
+    /// This is for the interrupt of a [`Shared`](super::Context::Shared) PMU, which may come on any
+    /// CPU while the events move from one to another. It is not for NMIs.
+    ///
+    /// # Examples
+    ///
+    /// ```
+    /// use kernel::{irq, perf::{Driver, Pmu}, sync::Arc};
+    ///
+    /// struct Overflow<T: Driver>(Arc<Pmu<T>>);
+    ///
+    /// impl<T: Driver> irq::Handler for Overflow<T> {
+    ///     fn handle(&self) -> irq::IrqReturn {
+    ///         // Acknowledge the interrupt here. By default, `watch` then reads each counter.
+    ///         self.0.watch_now();
+    ///         irq::IrqReturn::Handled
+    ///     }
+    /// }
+    /// ```
+    pub fn watch_now(&self) {
+        let irqs_off = local_interrupt_disable();
+
+        self.watches
+            .iter()
+            .for_each(|watch| watch.hasten(&irqs_off));
     }
 }

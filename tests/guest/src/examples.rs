@@ -9,7 +9,7 @@ use crate::{
     tests,
 };
 use libc::{EINVAL, EOPNOTSUPP};
-use std::{fs, thread, time::Duration};
+use std::fs;
 
 const COUNTERS: &str = "rust_pmu_counters";
 const BUS: &str = "/sys/kernel/debug/rust_pmu_counters/bus";
@@ -18,9 +18,11 @@ pub fn tests() -> Vec<Test> {
     tests![
         the_doorbell_samples_every_tenth_byte,
         perf_stat_counts_the_whole_system_once,
-        counts_are_exact_across_wraps,
+        each_instance_has_its_device_and_identifier,
+        an_interrupt_on_another_cpu_keeps_counts_exact_across_wraps,
         counts_are_exact_across_an_unplug,
         a_group_that_cannot_fit_is_refused,
+        the_second_instance_has_twelve_counters,
         a_group_runs_whole_or_not_at_all,
         counters_do_not_sample_exclude_or_follow_tasks,
     ]
@@ -51,7 +53,7 @@ fn the_doorbell_samples_every_tenth_byte() {
 fn attr(byte: u8) -> Attr {
     Attr {
         config: byte.into(),
-        ..Attr::new("counters", 0, 0)
+        ..Attr::new("counters_0", 0, 0)
     }
 }
 
@@ -60,7 +62,16 @@ fn open(byte: u8, leader: Option<&Event>) -> Result<Event, i32> {
 }
 
 fn owning_cpu() -> usize {
-    read(format!("{PMUS}/counters/cpumask")).parse().unwrap()
+    read(format!("{PMUS}/counters_0/cpumask")).parse().unwrap()
+}
+
+/// Writes each byte twice, so that both channels see it.
+fn send(bytes: &[u8]) {
+    fs::write(
+        BUS,
+        Vec::from_iter(bytes.iter().flat_map(|&byte| [byte; 2])),
+    )
+    .unwrap();
 }
 
 fn perf_stat_counts_the_whole_system_once() {
@@ -74,17 +85,36 @@ fn perf_stat_counts_the_whole_system_once() {
     assert!(counts.contains("\n21,,counters/byte=0x31/,"), "{counts}");
 }
 
-/// Nothing reads the event on the way, so the timer has to.
-fn counts_are_exact_across_wraps() {
+fn each_instance_has_its_device_and_identifier() {
+    let _module = Module::load(COUNTERS);
+
+    for name in ["counters_0", "counters_1"] {
+        let place = fs::canonicalize(format!("{PMUS}/{name}")).unwrap();
+
+        assert_eq!(
+            place.to_str(),
+            Some(&*format!("/sys/devices/faux/{name}/{name}"))
+        );
+        assert_eq!(read(place.join("identifier")), "example");
+    }
+}
+
+/// Sends 200,000 of `byte` from the CPU that does not have the events. Nothing but the interrupt
+/// reads them on the way.
+fn wrap_three_times(byte: u8) {
+    for _ in 0..10 {
+        system::pin(1 - owning_cpu());
+        send(&[byte; 20_000]);
+        // By the time that this thread runs there, the interrupt has been passed on.
+        system::pin(owning_cpu());
+    }
+}
+
+fn an_interrupt_on_another_cpu_keeps_counts_exact_across_wraps() {
     let _module = Module::load(COUNTERS);
     let event = open(b'x', None).unwrap();
 
-    // The timer runs on this CPU, so it has had its turn after each sleep.
-    system::pin(owning_cpu());
-    for _ in 0..5 {
-        fs::write(BUS, [b'x'; 40_000]).unwrap();
-        thread::sleep(Duration::from_millis(5));
-    }
+    wrap_three_times(b'x');
     assert_eq!(event.count(), 200_000);
 }
 
@@ -100,15 +130,18 @@ fn counts_are_exact_across_an_unplug() {
     let first = owning_cpu();
     for (round, owner) in (1..).zip([first, 1 - first]) {
         assert_eq!(owning_cpu(), owner);
-        fs::write(BUS, b"aaa\xff").unwrap();
+        send(b"aaa\xff");
         system::set_online(owner, false).unwrap();
-        fs::write(BUS, b"aaa\xff").unwrap();
+        send(b"aaa\xff");
         system::set_online(owner, true).unwrap();
 
-        fs::write(BUS, b"a").unwrap();
+        wrap_three_times(b'a');
         for reader in [0, 1] {
             system::pin(reader);
-            assert_eq!((leader.count(), member.count()), (7 * round, 2 * round));
+            assert_eq!(
+                (leader.count(), member.count()),
+                (200_006 * round, 2 * round)
+            );
         }
     }
 }
@@ -123,12 +156,27 @@ fn a_group_that_cannot_fit_is_refused() {
     assert_eq!(open(3, Some(&leader)).err(), Some(EINVAL));
 }
 
+fn the_second_instance_has_twelve_counters() {
+    let _module = Module::load(COUNTERS);
+    let open = |byte, leader: Option<&Event>| {
+        let kind = system::pmu_type("counters_1");
+
+        Event::open(&Attr { kind, ..attr(byte) }, -1, 0, leader)
+    };
+    let leader = open(0, None).unwrap();
+    let members = Vec::from_iter((1..12).map(|byte| open(byte, Some(&leader)).unwrap()));
+
+    assert_eq!(open(12, Some(&leader)).err(), Some(EINVAL));
+    (1..12).for_each(|byte| send(&vec![byte; byte.into()]));
+    assert!(members.iter().map(Event::count).eq(1..12));
+}
+
 fn a_group_runs_whole_or_not_at_all() {
     let _module = Module::load(COUNTERS);
     let pinned = Event::open(&attr(0x80).with_flags(flag::PINNED), -1, 0, None).unwrap();
     let leader = open(1, None).unwrap();
     let member = open(0x81, Some(&leader)).unwrap();
-    let write = || fs::write(BUS, [1, 0x80, 0x81]).unwrap();
+    let write = || send(&[1, 0x80, 0x81]);
 
     write();
     assert_eq!([pinned.count(), leader.count(), member.count()], [1, 0, 0]);
@@ -146,7 +194,7 @@ fn counters_do_not_sample_exclude_or_follow_tasks() {
     let refusal = |attr, pid, cpu| Event::open(&attr, pid, cpu, None).err();
 
     assert_eq!(
-        refusal(Attr::new("counters", 100, 0), -1, 0),
+        refusal(Attr::new("counters_0", 100, 0), -1, 0),
         Some(EOPNOTSUPP)
     );
     assert_eq!(

@@ -5,12 +5,14 @@
 pub mod bench;
 pub mod examples;
 pub mod handover;
+pub mod hostile;
 pub mod ktap;
 pub mod kunit;
 pub mod perf;
 pub mod selfcheck;
 pub mod stress;
 pub mod system;
+pub mod watch;
 
 #[cfg(target_arch = "x86_64")]
 #[path = "ibs/mod.rs"]

@@ -62,9 +62,13 @@ impl Module {
 
     #[track_caller]
     pub fn load_with(name: &'static str, parameters: &CStr) -> Self {
-        let loaded = Self::insert(name, &Self::file(name), parameters);
+        let loaded = Self::try_load_with(name, parameters);
 
         loaded.unwrap_or_else(|errno| panic!("loading {name}: error {errno}"))
+    }
+
+    pub fn try_load_with(name: &'static str, parameters: &CStr) -> Result<Self, i32> {
+        Self::insert(name, &Self::file(name), parameters)
     }
 
     pub fn file(name: &str) -> File {
@@ -73,7 +77,7 @@ impl Module {
     }
 
     pub fn try_load(name: &'static str) -> Result<Self, i32> {
-        Self::load_file(name, &Self::file(name))
+        Self::try_load_with(name, c"")
     }
 
     pub fn load_file(name: &'static str, file: &File) -> Result<Self, i32> {

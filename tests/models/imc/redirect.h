@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* Forced into the two C files that hold the hardware accesses of the drivers. */
 
-#include <linux/perf_handover.h>
+#include <linux/perf_event.h>
 #include <asm/cputhreads.h>
 #include <asm/imc-pmu.h>
 #include <asm/smp.h>

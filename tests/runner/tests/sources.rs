@@ -11,16 +11,6 @@ use std::process::Command;
 
 const TOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
-#[test]
-fn the_compat_example_is_that_of_the_first_release() {
-    let mut git = Command::new("git");
-    git.args(["hash-object", "tests/modules/rust_pmu_example.rs"]);
-
-    // That of `4c53d58:Documentation/example/rust_pmu_example.rs`.
-    let output = git.current_dir(TOP).output().unwrap();
-    assert_eq!(output.stdout, b"5681e5f783184f0d5dd8a8ca1b1525d2e87bee80\n");
-}
-
 /// Has a C compiler check that each name of `perf_hazard.h`, less its `PERF_`, has its value.
 fn assert_header_has(values: &[(String, u8)]) {
     let source = format!("{}/hazard_header.c", env!("CARGO_TARGET_TMPDIR"));

@@ -59,7 +59,6 @@ struct Field {
 }
 
 impl Field {
-    #[inline]
     const fn of(self, sier: u64) -> u8 {
         ((sier >> self.low) & ((2 << (self.high - self.low)) - 1)) as u8
     }
@@ -95,7 +94,6 @@ const OTHER: u8 = 9;
 /// A stage and a reason within it, as one number so that choosing one is one operation.
 type Cause = u16;
 
-#[inline]
 const fn cause(stage: u8, reason: u8) -> Cause {
     Cause::from_le_bytes([stage, reason])
 }
@@ -129,7 +127,6 @@ const STALLS: [Cause; 16] = [
 ];
 
 /// Decodes `sier`, which describes an instruction only while its address-valid bit is set.
-#[inline]
 pub(crate) const fn decode(cpu: Generation, sier: u64) -> Hazard {
     // A register of zeroes decodes to nothing.
     let sier = if sier & SIAR_VALID != 0 { sier } else { 0 };
@@ -161,7 +158,6 @@ pub(crate) const fn decode(cpu: Generation, sier: u64) -> Hazard {
 }
 
 /// Picks the most specific of the hazards that `sier` shows.
-#[inline]
 const fn hazard_cause(cpu: Generation, itype: u8, sier: u64) -> Cause {
     let mispredicted = sier & MISPREDICTED != 0;
     let accesses_memory = matches!(itype, ITYPE_LOAD | ITYPE_STORE | ITYPE_LARX_STCX);
@@ -182,7 +178,6 @@ const fn hazard_cause(cpu: Generation, itype: u8, sier: u64) -> Cause {
     }
 }
 
-#[inline]
 const fn p8_lsu_reject(sier: u64) -> Cause {
     const ERAT_MISS: u8 = 1;
 

@@ -25,7 +25,6 @@ pub(crate) struct Payload {
 static_assert!(size_of::<Payload>() == 20);
 
 impl Payload {
-    #[inline]
     pub(crate) fn new(cpu: Generation, sier: u64) -> Self {
         Self {
             version: VERSION,

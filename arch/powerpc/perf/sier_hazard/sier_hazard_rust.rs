@@ -16,7 +16,10 @@ use hazard::{
     Generation,
     MARKED, //
 };
-use kernel::prelude::*;
+use kernel::{
+    prelude::*,
+    sync::SetOnce, //
+};
 use payload::Payload;
 
 module! {
@@ -26,20 +29,13 @@ module! {
     license: "GPL",
 }
 
-/// Defines a [`Describer`] for each generation, so that no sample has to ask which one this is.
-macro_rules! install_for {
-    ($cpu:expr) => {{
-        struct Marked;
+static GENERATION: SetOnce<Generation> = SetOnce::new();
 
-        impl Describer for Marked {
-            #[inline]
-            fn describe(event_code: u64, sier: u64) -> Option<Payload> {
-                // Beside a marked event, the SIER is valid but is about that event's instruction.
-                (event_code & MARKED != 0).then(|| Payload::new($cpu, sier))
-            }
-        }
-        Hook::install::<Marked>()
-    }};
+impl Describer for SierHazardModule {
+    fn describe(event_code: u64, sier: u64) -> Option<Payload> {
+        // Beside a marked event, the SIER is valid but is about that event's instruction.
+        (event_code & MARKED != 0).then_some(Payload::new(GENERATION.copy()?, sier))
+    }
 }
 
 struct SierHazardModule {
@@ -52,12 +48,10 @@ impl kernel::Module for SierHazardModule {
             pr_info!("no core PMU with a SIER is registered; that needs POWER8 or later\n");
             return Err(ENODEV);
         };
-        let hook = match cpu {
-            Generation::Power8 => install_for!(Generation::Power8),
-            Generation::Power9 => install_for!(Generation::Power9),
-            Generation::Power10 => install_for!(Generation::Power10),
-        };
 
-        Ok(Self { _hook: hook })
+        GENERATION.populate(cpu);
+        Ok(Self {
+            _hook: Hook::install::<Self>(),
+        })
     }
 }

@@ -32,8 +32,7 @@ use kernel::{
         Event,
         Exclude,
         Local,
-        NewEvent,
-        MAX_COUNTERS, //
+        NewEvent, //
     },
     prelude::*,
     time::Delta, //
@@ -49,14 +48,14 @@ kernel::nmi_safe! {
     pub(crate) struct Tap {
         reader: Reader,
         /// A bit for each counter whose event is running.
-        listeners: Local<u8>,
+        listeners: Local<u64>,
         /// The reader is in use. An NMI gets here through another PMU in the same group.
         busy: Local<bool>,
     }
 }
 
-fn bit_of(event: &Event<TraceImc>) -> u8 {
-    1u8.wrapping_shl(event.counter() as u32)
+fn bit_of(event: &Event<TraceImc>) -> u64 {
+    1u64.wrapping_shl(event.counter() as u32)
 }
 
 impl TraceImc {
@@ -74,7 +73,6 @@ impl TraceImc {
     }
 
     /// Calls `f`, unless this call has interrupted another.
-    #[inline(always)]
     fn exclusively(&self, event: &Event<Self>, tap: &Tap, f: impl FnOnce(Thread<'_>)) {
         if let Some(thread) = self.machine.thread(event) {
             if !tap.busy.replace(true) {
@@ -86,31 +84,24 @@ impl TraceImc {
 
     /// Gives the new records to every running event of the CPU that `event` is on.
     fn drain(&self, event: &Event<Self>, tap: &Tap) {
-        // Each gets a loop of its own, so that no record has to ask which one this is.
-        self.exclusively(event, tap, |thread| match self.machine.isa {
-            Isa::V30 => self.deliver(event, tap, thread, Isa::V30),
-            Isa::V31 => self.deliver(event, tap, thread, Isa::V31),
-        });
+        self.exclusively(event, tap, |thread| self.deliver(event, tap, thread));
     }
 
-    #[inline(always)]
-    fn deliver(&self, event: &Event<Self>, tap: &Tap, thread: Thread<'_>, isa: Isa) {
+    fn deliver(&self, event: &Event<Self>, tap: &Tap, thread: Thread<'_>) {
         // Read before the events' clocks, so that no sample seems older than it is.
         let now = thread.timebase();
         let audience = Audience::new(event.cpu(), tap.listeners.get());
-        let tick = self.machine.tick;
-        let sample = move |(record, age): (Record, u64)| BufferedSample {
+        let (isa, tick) = (self.machine.isa, self.machine.tick);
+        let sample = |(record, age): (Record, u64)| BufferedSample {
             ip: record.ip,
-            time: tick.nanoseconds(age),
+            age: tick.nanoseconds(age),
             mode: record.mode(isa),
         };
-        let audience = &audience;
         let lost = tap.reader.read(
             thread,
             now,
-            #[inline(always)]
-            move |run: &mut Run<_>| audience.submit(run.map(sample)),
-            move |record, age| {
+            |run: &mut Run<_>| audience.submit(run.map(sample)),
+            |record, age| {
                 let is_guests = record.is_guests(isa);
 
                 audience.submit(is_guests.then(|| sample((record, age))).into_iter());
@@ -135,7 +126,8 @@ impl Driver for TraceImc {
     type EventData = Claim;
     type CpuData = Tap;
 
-    const COUNTERS: usize = MAX_COUNTERS;
+    /// Each adds its samples to the time that a drain keeps interrupts off.
+    const COUNTERS: usize = 8;
     const CONTEXT: Context = Context::Software;
 
     /// A third of the time that the firmware's buffer lasts at its sampling interval.

@@ -12,7 +12,6 @@ use crate::{
     }, //
 };
 use core::{
-    arch::asm,
     marker::PhantomData,
     ptr, //
 };
@@ -20,6 +19,7 @@ use kernel::{
     bitfield,
     cpu::CpuId,
     error::to_result,
+    interrupt::LocalInterruptDisabled,
     io::{
         io_project,
         SysMem, //
@@ -27,10 +27,17 @@ use kernel::{
     perf::{
         Driver,
         Event,
-        Handover,
-        Local, //
+        Local,
+        Pmu, //
     },
-    prelude::*, //
+    prelude::*,
+    sync::{
+        barrier::{
+            dma_mb,
+            Read, //
+        },
+        Arc, //
+    }, //
 };
 
 /// `struct trace_imc_machine`.
@@ -59,7 +66,12 @@ impl Description {
 unsafe extern "C" {
     safe fn tb_to_ns(ticks: u64) -> u64;
     safe fn trace_imc_describe(machine: &mut Description) -> c_int;
-    fn trace_imc_empty_buffers();
+    safe fn trace_imc_timebase() -> u64;
+    #[cfg(CONFIG_PERF_HANDOVER)]
+    pub(crate) safe fn trace_imc_empty_buffers();
+    #[cfg(not(CONFIG_PERF_HANDOVER))]
+    safe fn trace_imc_event(index: c_uint, terms: &mut *const c_char) -> *const c_char;
+    fn trace_imc_set_reader(read: Option<unsafe extern "C" fn(*const c_void)>, pmu: *const c_void);
     fn trace_imc_claim() -> c_int;
     fn trace_imc_unclaim();
     fn trace_imc_buffer(cpu: &mut c_uint) -> *mut [u64; WORDS];
@@ -80,13 +92,46 @@ bitfield! {
     }
 }
 
-/// The PMU and the buffers, until this is dropped.
-pub(crate) struct Tenancy<T: Driver>(#[expect(dead_code)] pub(crate) Handover<T>);
+/// Returns the name and the terms of each event that firmware describes.
+#[cfg(not(CONFIG_PERF_HANDOVER))]
+pub(crate) fn named_events() -> impl Iterator<Item = [&'static CStr; 2]> {
+    (0..).map_while(|index| {
+        let mut terms = ptr::null();
+        let name = trace_imc_event(index, &mut terms);
 
-impl<T: Driver> Drop for Tenancy<T> {
+        // SAFETY: With a name come terms, and the C driver frees neither.
+        (!name.is_null()).then(|| [name, terms].map(|text| unsafe { CStr::from_char_ptr(text) }))
+    })
+}
+
+/// While this exists, a CPU's events are read before the C driver writes LDBAR there.
+pub(crate) struct ReadHook<T: Driver>(#[expect(dead_code)] Arc<Pmu<T>>);
+
+impl<T: Driver> ReadHook<T> {
+    pub(crate) fn new(pmu: Arc<Pmu<T>>) -> Self {
+        // SAFETY: `drop` takes the function out while the PMU is still there.
+        unsafe { trace_imc_set_reader(Some(Self::read), Arc::as_ptr(&pmu).cast()) };
+        Self(pmu)
+    }
+
+    /// # Safety
+    ///
+    /// `pmu` is the one that `new` passed, and interrupts are off.
+    unsafe extern "C" fn read(pmu: *const c_void) {
+        // SAFETY: By the safety requirements.
+        let pmu = unsafe { &*pmu.cast::<Pmu<T>>() };
+        // SAFETY: By the safety requirements.
+        let cpu = pmu.this_cpu(unsafe { LocalInterruptDisabled::assume_disabled() });
+
+        cpu.events()
+            .for_each(|event| pmu.driver().read(event, cpu.data()));
+    }
+}
+
+impl<T: Driver> Drop for ReadHook<T> {
     fn drop(&mut self) {
-        // SAFETY: The PMU exists, and with it the buffers. It is not the C driver's again yet.
-        unsafe { trace_imc_empty_buffers() }
+        // SAFETY: Taking the function out is always allowed.
+        unsafe { trace_imc_set_reader(None, ptr::null()) }
     }
 }
 
@@ -115,7 +160,6 @@ impl Tick {
     /// The fraction bits. They leave room for spans of 18 minutes.
     const SHIFT: u32 = 24;
 
-    #[inline]
     pub(crate) fn nanoseconds(self, ticks: u64) -> u64 {
         ticks.wrapping_mul(self.0) >> Self::SHIFT
     }
@@ -163,7 +207,6 @@ impl Machine {
     }
 
     /// Returns the thread that `event` is on, unless it is coming online and has no buffer yet.
-    #[inline]
     pub(crate) fn thread<'a>(
         &'a self,
         _event: &'a Event<impl Driver<EventData = Claim>>,
@@ -236,50 +279,28 @@ impl Thread<'_> {
 }
 
 impl Buffer for Thread<'_> {
-    #[inline]
     fn slots(self) -> usize {
         self.buffer.as_ptr().len()
     }
 
-    /// A volatile load and a byte swap in one instruction. The compiler would part the two, and
-    /// take twelve.
-    #[inline]
     fn load(self, slot: usize, word: Word) -> Result<u64> {
         let record = io_project!(self.buffer, [try: slot]).as_ptr();
-        let value;
+        let word = record.cast::<u64>().wrapping_add(word as usize);
 
         // SAFETY: By the invariants of `SysMem` the record is readable, and each word is within it.
-        unsafe {
-            asm!(
-                "ldbrx {value}, {record}, {offset}",
-                value = lateout(reg) value,
-                record = in(reg_nonzero) record,
-                offset = in(reg) word as usize * size_of::<u64>(),
-                options(nostack, preserves_flags),
-            )
-        };
-        Ok(value)
+        Ok(u64::from_be(unsafe { word.read_volatile() }))
     }
 
-    /// `dma_rmb()`, without the call that it costs in Rust.
-    #[inline]
     fn order_loads(self) {
-        // SAFETY: A barrier has no other effect.
-        unsafe { asm!("lwsync", options(nostack, preserves_flags)) }
+        dma_mb(Read);
     }
 
-    #[inline]
     fn marks(&self) -> &[Local<u32>] {
         // SAFETY: By the type invariants.
         unsafe { core::slice::from_raw_parts(self.marks, self.slots()) }
     }
 
-    #[inline]
     fn timebase(self) -> u64 {
-        let ticks;
-
-        // SAFETY: Reading the timebase has no other effect.
-        unsafe { asm!("mftb {}", out(reg) ticks, options(nostack, preserves_flags)) };
-        ticks
+        trace_imc_timebase()
     }
 }

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Gives trace_imc_rust the C driver's buffers, its lock on the IMC mode, and the hardware. */
 
-#include <linux/perf_handover.h>
+#include <linux/perf_event.h>
 #include <linux/smp.h>
 #include <asm/cputhreads.h>
 #include <asm/firmware.h>
 #include <asm/opal.h>
+#include <asm/time.h>
 #include "hooks.h"
 
 struct trace_imc_engine {
@@ -24,38 +25,62 @@ static struct pmu *pmus[IMC_DOMAIN_TRACE + 1];
 /* Under the lock of imc.mode, whose own count drops whenever a CPU goes offline. */
 static unsigned long claims;
 
-int imc_register_pmu(struct imc_pmu *pmu, const struct imc_shared *shared)
+static trace_imc_reader *reader;
+static const void *reader_data;
+
+void trace_imc_share(struct imc_pmu *pmu, const struct imc_shared *shared)
 {
-	int ret;
-
 	imc = *shared;
-	if (pmu->domain == IMC_DOMAIN_TRACE)
-		ret = perf_handover_register(&pmu->pmu, pmu->pmu.name);
-	else
-		ret = perf_pmu_register(&pmu->pmu, pmu->pmu.name, -1);
-
-	if (!ret)
-		smp_store_release(&pmus[pmu->domain], &pmu->pmu); /* Pairs with pmu_of(). */
-	return ret;
+	smp_store_release(&pmus[pmu->domain], &pmu->pmu); /* Pairs with pmu_of(). */
 }
 
 static struct pmu *pmu_of(int domain)
 {
-	return smp_load_acquire(&pmus[domain]); /* See imc_register_pmu(). */
+	return smp_load_acquire(&pmus[domain]); /* See trace_imc_share(). */
 }
 
-/* Has the Rust driver, if it serves, read this CPU's buffer as it does before a task switch. */
+/* With NULL, returns once no CPU runs the previous function. */
+void trace_imc_set_reader(trace_imc_reader *read, const void *data)
+{
+	if (read)
+		reader_data = data;
+	smp_store_release(&reader, read); /* Pairs with trace_imc_read_now(). */
+	if (!read)
+		synchronize_rcu();
+}
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_set_reader, "trace_imc_rust");
+
+/* Has the Rust driver, if it is there, read this CPU's buffer. */
 void trace_imc_read_now(void)
 {
-	struct pmu *pmu = pmu_of(IMC_DOMAIN_TRACE);
-	struct perf_cpu_pmu_context *cpc = pmu ? *this_cpu_ptr(pmu->cpu_pmu_context) : NULL;
+	trace_imc_reader *read = smp_load_acquire(&reader); /* See trace_imc_set_reader(). */
 
 	lockdep_assert_irqs_disabled();
-
-	/* If so it has an event here, which keeps the PMU from changing hands. */
-	if (cpc && cpc->sched_cb_usage)
-		pmu->sched_task(&cpc->epc, current, false);
+	if (read)
+		read(reader_data);
 }
+
+/* Returns the name of one of firmware's events and gives its terms, or NULL after the last. */
+const char *trace_imc_event(unsigned int index, const char **terms)
+{
+	struct pmu *pmu = pmu_of(IMC_DOMAIN_TRACE);
+	const struct attribute_group *events = pmu ? pmu->attr_groups[IMC_EVENT_ATTR] : NULL;
+
+	for (struct attribute **file = events ? events->attrs : NULL; file && *file; file++) {
+		if (index--)
+			continue;
+		*terms = container_of(*file, struct perf_pmu_events_attr, attr.attr)->event_str;
+		return (*file)->name;
+	}
+	return NULL;
+}
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_event, "trace_imc_rust");
+
+u64 trace_imc_timebase(void)
+{
+	return get_tb();
+}
+EXPORT_SYMBOL_FOR_MODULES(trace_imc_timebase, "trace_imc_rust");
 
 int trace_imc_describe(struct trace_imc_machine *machine)
 {
@@ -75,6 +100,9 @@ EXPORT_SYMBOL_FOR_MODULES(trace_imc_describe, "trace_imc_rust");
 void trace_imc_empty_buffers(void)
 {
 	unsigned int cpu;
+
+	if (!pmu_of(IMC_DOMAIN_TRACE))
+		return;
 
 	for_each_possible_cpu(cpu) {
 		u64 *buffer = *per_cpu_ptr(imc.buffer, cpu);

@@ -15,7 +15,7 @@ struct imc_shared {
 
 #if IS_ENABLED(CONFIG_TRACE_IMC_RUST)
 
-int imc_register_pmu(struct imc_pmu *pmu, const struct imc_shared *shared);
+void trace_imc_share(struct imc_pmu *pmu, const struct imc_shared *shared);
 void trace_imc_read_now(void);
 
 struct trace_imc_machine {
@@ -26,8 +26,14 @@ struct trace_imc_machine {
 	bool partition;
 };
 
+/* Runs with interrupts off. */
+typedef void trace_imc_reader(const void *data);
+
 /* Even if this fails for want of the PMU, it describes the rest. */
 int trace_imc_describe(struct trace_imc_machine *machine);
+const char *trace_imc_event(unsigned int index, const char **terms);
+u64 trace_imc_timebase(void);
+void trace_imc_set_reader(trace_imc_reader *read, const void *data);
 void trace_imc_empty_buffers(void);
 int trace_imc_claim(void);
 void trace_imc_unclaim(void);
@@ -42,9 +48,8 @@ void trace_imc_unlock_engine(unsigned int first_cpu);
 
 #else
 
-static inline int imc_register_pmu(struct imc_pmu *pmu, const struct imc_shared *shared)
+static inline void trace_imc_share(struct imc_pmu *pmu, const struct imc_shared *shared)
 {
-	return perf_pmu_register(&pmu->pmu, pmu->pmu.name, -1);
 }
 
 static inline void trace_imc_read_now(void)

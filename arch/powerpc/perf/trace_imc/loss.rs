@@ -26,7 +26,6 @@ impl Lap {
 
     /// Returns how many records were lost after `timebase`, in a buffer of `slots`. Less whole
     /// laps, that is one of `remainders`, if there are any.
-    #[cold]
     pub(crate) fn lost_since(self, timebase: u64, slots: usize, remainders: &[usize]) -> u64 {
         let (slots, estimate) = (slots as u64, self.preceding(timebase).unwrap_or(0));
         let with_laps = |&remainder: &usize| {

@@ -67,7 +67,6 @@ impl Reader {
     /// Hands over the new records up to `now`, oldest first, and returns how many were lost.
     /// `host` takes all of each run of the host's. `stray` is offered each of the others, with the
     /// age of the last one before it, and returns whether it takes it.
-    #[inline(always)]
     pub(crate) fn read<B: Buffer>(
         &self,
         buffer: B,
@@ -108,8 +107,6 @@ impl Reader {
     }
 
     /// Returns how many records came after the last look and before `lap`, which starts at `first`.
-    #[cold]
-    #[inline(never)]
     fn overwritten(&self, window: Window<impl Buffer>, first: usize, lap: Lap) -> u64 {
         let onwards = window.distance(self.next.get(), first);
         let remainders: &[usize] = match (self.adrift.get(), self.rewound.get()) {
@@ -154,7 +151,6 @@ impl<B: Buffer> Window<B> {
     }
 
     /// Wraps around for a timebase later than `now`, which so falls outside the window too.
-    #[inline]
     fn age(self, timebase: u64) -> u64 {
         self.now.wrapping_sub(timebase)
     }
@@ -181,7 +177,6 @@ impl<B: Buffer> Window<B> {
         to.wrapping_add(lap).wrapping_sub(from)
     }
 
-    #[inline]
     fn mark(self, slot: usize, timebase: u64) {
         if let Some(mark) = self.buffer.marks().get(slot) {
             mark.set(timebase as u32);
@@ -193,14 +188,12 @@ impl<B: Buffer> Window<B> {
     }
 
     /// Returns a slot's timebase if it has changed, even if the record is torn.
-    #[inline]
     fn written(self, slot: usize) -> Option<u64> {
         let timebase = self.buffer.load(slot, Word::Timebase).ok()?;
 
         (timebase as u32 != self.buffer.marks().get(slot)?.get()).then_some(timebase)
     }
 
-    #[inline]
     fn is_new(self, slot: usize) -> bool {
         self.written(slot).is_some()
     }
@@ -210,14 +203,12 @@ impl<B: Buffer> Window<B> {
         timebase > self.seen() && timebase <= self.buffer.timebase()
     }
 
-    #[inline]
     fn record(self, slot: usize) -> Option<Record> {
         Record::read(self.buffer, slot).filter(|record| self.age(record.timebase) < self.span)
     }
 
     /// Returns the slot of the oldest new record, and the lap that starts there if the hardware
     /// has gone all the way round.
-    #[inline(always)]
     fn oldest(self, next: usize, adrift: bool) -> Option<(usize, Option<Lap>)> {
         let first = match (self.written(next), self.written(0)) {
             (Some(later), Some(earlier)) if self.seen() < earlier && earlier < later => 0,
@@ -233,8 +224,6 @@ impl<B: Buffer> Window<B> {
         }
     }
 
-    #[cold]
-    #[inline(never)]
     fn walk_back(self, first: usize) -> (usize, Option<Lap>) {
         let (mut slot, mut oldest) = (self.after(first), None);
 
@@ -262,7 +251,6 @@ impl<B: Buffer> Window<B> {
     }
 
     /// Has `host` take the host's records from `slot` on.
-    #[inline(always)]
     fn run(self, slot: usize, host: &mut impl FnMut(&mut Run<B>)) -> Progress {
         let mut run = Run { window: self, slot };
 
@@ -276,8 +264,6 @@ impl<B: Buffer> Window<B> {
     }
 
     /// Carries on from `slot`, where a run has ended and more may follow.
-    #[cold]
-    #[inline(never)]
     fn read_rest(
         mut self,
         mut slot: usize,
@@ -366,7 +352,6 @@ impl<B: Buffer> Iterator for Run<B> {
     /// With its age, in ticks.
     type Item = (Record, u64);
 
-    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let record = self.window.record(self.slot)?;
 
@@ -374,10 +359,5 @@ impl<B: Buffer> Iterator for Run<B> {
         self.window.span = self.window.age(record.timebase);
         self.slot = self.slot.wrapping_add(1);
         Some((record, self.window.span))
-    }
-
-    #[inline(always)]
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        (0, Some(self.window.buffer.slots().wrapping_sub(self.slot)))
     }
 }

@@ -79,7 +79,6 @@ impl Record {
     ///
     /// The loads run against the order of the words. The seal then shows that one write had ended
     /// before the body was read, and the timebase that the next had not begun after.
-    #[inline]
     pub(crate) fn read(buffer: impl Buffer, slot: usize) -> Option<Self> {
         let load = |word| buffer.load(slot, word).ok();
 
@@ -97,7 +96,6 @@ impl Record {
         matches!(self.mode(isa), Mode::GuestKernel | Mode::GuestUser)
     }
 
-    #[inline]
     pub(crate) fn mode(&self, isa: Isa) -> Mode {
         // The host kernel runs as the hypervisor, but perf finds no symbols for that mode.
         const BY_HV_PR: [Mode; 4] = [Mode::GuestKernel, Mode::GuestUser, Mode::Kernel, Mode::User];

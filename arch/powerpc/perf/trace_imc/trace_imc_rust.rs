@@ -7,21 +7,30 @@
 
 mod driver;
 mod engine;
+#[cfg(CONFIG_PERF_HANDOVER)]
+mod handover;
 mod hardware;
 mod loss;
 mod reader;
 #[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
 mod reader_tests;
 mod record;
+#[cfg(not(CONFIG_PERF_HANDOVER))]
+mod registration;
 
+use driver::TraceImc;
+#[cfg(CONFIG_PERF_HANDOVER)]
+use handover::Offer;
+use hardware::{
+    Machine,
+    ReadHook, //
+};
 use kernel::{
-    perf::{
-        Handover,
-        Pmu,
-        Sysfs, //
-    },
+    perf::Pmu,
     prelude::*, //
 };
+#[cfg(not(CONFIG_PERF_HANDOVER))]
+use registration::Offer;
 
 module! {
     type: TraceImcModule,
@@ -30,17 +39,21 @@ module! {
     license: "GPL",
 }
 
+const PMU_NAME: &CStr = c"trace_imc";
+
+/// The hook is there before the first event, and is dropped after the last.
 struct TraceImcModule {
-    _tenancy: hardware::Tenancy<driver::TraceImc>,
+    _offer: Offer,
+    _hook: ReadHook<TraceImc>,
 }
 
 impl kernel::Module for TraceImcModule {
     fn init(_module: &'static ThisModule) -> Result<Self> {
-        let pmu = Pmu::new(driver::TraceImc::new(hardware::Machine::new()?))?;
-        let handover = Handover::new::<Self>(c"trace_imc", pmu, Sysfs::new())?;
+        let pmu = Pmu::new(TraceImc::new(Machine::new()?))?;
 
         Ok(Self {
-            _tenancy: hardware::Tenancy(handover),
+            _hook: ReadHook::new(pmu.clone()),
+            _offer: Offer::new(pmu)?,
         })
     }
 }

@@ -6,7 +6,6 @@
 mod abi;
 mod bench;
 mod branches;
-mod compat;
 mod contexts;
 mod decoding;
 mod differential;
@@ -18,6 +17,7 @@ mod privilege;
 mod race;
 mod replay;
 mod samples;
+mod sole;
 mod states;
 mod stock_perf;
 mod stress;
@@ -39,7 +39,6 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "bench" => bench::tests(),
         "stress" => stress::tests(),
         "stress-handover" => handover::stress(),
-        "compat" => compat::tests(),
         "hostile" => hostile::tests(),
         "ibs-contexts" => contexts::tests(),
         "c-fixes" => (cases.iter().flat_map(|tests| tests()))
@@ -49,6 +48,7 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "ibs-branches" => branches::tests(),
         "ibs-model" => decoding::tests(),
         "ibs-builtin" => handover::built_in(),
+        "ibs-sole" => sole::tests(),
         "ibs-cases" => cases.iter().flat_map(|tests| tests()).collect(),
         "ibs-differential" => (differential::tests().into_iter())
             .chain(differential::tests_of_filters())

@@ -28,7 +28,7 @@ pub fn tests() -> Vec<Test> {
         sampling_goes_on_after_a_lost_nmi if is_zen3(),
         no_timer_reads_the_registers if !is_zen3(),
         one_event_of_a_kind_to_a_group_and_a_cpu,
-        slow_samples_lower_the_highest_rate,
+        seven_slow_samples_lower_the_highest_rate,
     ]
 }
 
@@ -227,14 +227,15 @@ fn one_event_of_a_kind_to_a_group_and_a_cpu() {
 }
 
 /// One percent of the time at the highest rate is 100 ns a sample, which no emulator reaches.
-fn slow_samples_lower_the_highest_rate() {
+fn seven_slow_samples_lower_the_highest_rate() {
     under_both(|rig| {
         let _event = rig.open(&Unit::Op.attr(0x1000, field::IP));
 
         system::sysctl("kernel.perf_cpu_time_max_percent", 1);
-        assert!(wait_until(|| {
-            (0..100).for_each(|_| _ = rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
-            system::read("/proc/sys/kernel/perf_event_max_sample_rate") != MAX_RATE.to_string()
-        }));
+        (0..7).for_each(|_| _ = rig.sample(Unit::Op, Unit::Op.at(USER_IP)));
+        assert_ne!(
+            system::read("/proc/sys/kernel/perf_event_max_sample_rate"),
+            MAX_RATE.to_string()
+        );
     });
 }

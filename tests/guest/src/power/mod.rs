@@ -27,6 +27,7 @@ pub fn find(name: &str) -> Option<Vec<Test>> {
         "imc-driver" => imc_driver::suite(),
         "imc-parity" => imc_parity::suite(),
         "imc-differential" => imc_differential::suite(),
+        "imc-sole" => built_in::sole(),
         "imc-handover" => imc_handover::suite(),
         "imc-rate" => imc_rate::suite(),
         "imc-c-crash" => imc_parity::call_chain_crash_suite(),

@@ -12,6 +12,10 @@ pub const SUITES: &[Suite] = &[
         kernel: "builtin",
         ..Suite::new("power-builtin", &["power9"])
     },
+    Suite {
+        kernel: "sole",
+        ..Suite::new("imc-sole", &["power9"])
+    },
     Suite::new("imc-driver", &["power9", "power10"]),
     Suite {
         samples: Some("tests/samples/imc.tsv"),

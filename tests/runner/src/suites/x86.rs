@@ -16,12 +16,15 @@ const WITH_IBS: &[&str] = &[
 ];
 
 pub const SUITES: &[Suite] = &[
-    Suite::new("compat", &["no-ibs"]),
-    Suite::new("hostile", &["no-ibs"]).alone(),
+    Suite::new("hostile", &["zen4"]).alone(),
     Suite::new("ibs-absent", &["no-ibs"]),
     Suite {
         kernel: "builtin",
         ..Suite::new("ibs-builtin", &["zen4"])
+    },
+    Suite {
+        kernel: "sole",
+        ..Suite::new("ibs-sole", &["next"])
     },
     Suite::new("ibs-cases", WITH_IBS),
     Suite::new(

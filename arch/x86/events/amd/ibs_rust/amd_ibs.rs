@@ -8,11 +8,15 @@ mod chip;
 mod engine;
 mod fetch;
 mod filter;
+#[cfg(CONFIG_PERF_HANDOVER)]
+mod handover;
 mod hw;
 mod op;
 mod open;
 #[cfg(CONFIG_RUST_PERF_KUNIT_TEST)]
 mod open_tests;
+#[cfg(not(CONFIG_PERF_HANDOVER))]
+mod registration;
 mod regs;
 mod state;
 mod terms;
@@ -22,20 +26,21 @@ mod validity;
 use chip::Chip;
 use engine::Engine;
 use fetch::Fetch;
+#[cfg(CONFIG_PERF_HANDOVER)]
+use handover::Offer;
 use kernel::{
     interrupt::LocalInterruptDisabled,
     perf::{
         nmi,
         Frame,
-        Handover,
-        Pmu,
-        Sysfs, //
+        Pmu, //
     },
     prelude::*,
     sync::Arc, //
 };
 use op::Op;
-use unit::Unit;
+#[cfg(not(CONFIG_PERF_HANDOVER))]
+use registration::Offer;
 
 module! {
     type: AmdIbs,
@@ -54,11 +59,6 @@ module! {
     },
 }
 
-/// Marks a rare branch, so that the compiler keeps its registers for the common one.
-#[cold]
-#[inline(always)]
-fn cold_path() {}
-
 /// The two samplers share one NMI.
 struct Samplers {
     fetch: Arc<Pmu<Engine<Fetch>>>,
@@ -66,48 +66,29 @@ struct Samplers {
 }
 
 impl nmi::Handler for Samplers {
-    #[inline(always)]
     fn slot() -> &'static nmi::Slot<Self> {
         static SLOT: nmi::Slot<Samplers> = nmi::Slot::new();
         &SLOT
     }
 
-    #[inline(always)]
     fn handle(&self, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> u32 {
         let (fetch, op) = (&self.fetch, &self.op);
-        let fetched = Engine::poll(fetch, frame, irqs_off);
 
-        if Engine::poll(op, frame, irqs_off) {
-            return 1 + u32::from(fetched);
+        match u32::from(Engine::poll(fetch, frame, irqs_off))
+            + u32::from(Engine::poll(op, frame, irqs_off))
+        {
+            0 => u32::from(
+                Engine::claim_late_nmi(fetch, irqs_off) || Engine::claim_late_nmi(op, irqs_off),
+            ),
+            samples => samples,
         }
-        if fetched {
-            return 1;
-        }
-        cold_path();
-        (Engine::claim_late_nmi(fetch, irqs_off) || Engine::claim_late_nmi(op, irqs_off)).into()
     }
 }
 
-/// The fields are dropped in this order, the reverse of how they are set up.
+/// The handler is there before the first event, and is dropped after the last.
 struct AmdIbs {
-    _sole_handler: hw::SoleHandler,
-    _op: Handover<Engine<Op>>,
-    _fetch: Handover<Engine<Fetch>>,
+    _offer: Offer,
     _nmi: nmi::Registration<Samplers>,
-}
-
-fn take_over<U: Unit>(chip: &Chip, pmu: Arc<Pmu<Engine<U>>>) -> Result<Handover<Engine<U>>> {
-    let mut sysfs = Sysfs::new();
-
-    for term in U::terms(chip) {
-        sysfs.add_format(term)?;
-    }
-    U::name_events(chip, &mut sysfs)?;
-    Handover::new::<AmdIbs>(U::NAME, pmu, sysfs).inspect_err(|&error| {
-        if error == EBUSY {
-            pr_info!("IBS events are open; close them and load the module again\n");
-        }
-    })
 }
 
 impl kernel::Module for AmdIbs {
@@ -130,15 +111,11 @@ impl kernel::Module for AmdIbs {
         };
 
         let nmi = nmi::Registration::new(c"amd_ibs_rust", samplers)?;
-        let fetch = take_over(&chip, fetch)?;
-        let op = take_over(&chip, op)?;
-        let sole_handler = hw::SoleHandler::new(&fetch, &op);
+        let offer = Offer::new(&chip, fetch, op)?;
 
         pr_info!("serving ibs_fetch and ibs_op ({:#010x})\n", id.caps);
         Ok(Self {
-            _sole_handler: sole_handler,
-            _op: op,
-            _fetch: fetch,
+            _offer: offer,
             _nmi: nmi,
         })
     }

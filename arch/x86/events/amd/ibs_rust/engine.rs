@@ -14,7 +14,6 @@
 
 use crate::{
     chip::Chip,
-    cold_path,
     filter::Dropped,
     open,
     state::State,
@@ -60,7 +59,6 @@ impl<U: Unit> Engine<U> {
     }
 
     /// Deals with this sampler's share of an NMI. Returns whether it had a sample.
-    #[inline(always)]
     pub(crate) fn poll(pmu: &Pmu<Self>, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> bool {
         let cpu = pmu.this_cpu(irqs_off);
 
@@ -68,12 +66,10 @@ impl<U: Unit> Engine<U> {
     }
 
     /// Returns whether an NMI that brought no sample is this sampler's.
-    #[inline(always)]
     pub(crate) fn claim_late_nmi(pmu: &Pmu<Self>, irqs_off: &LocalInterruptDisabled) -> bool {
         pmu.this_cpu(irqs_off).data().claim_late_nmi()
     }
 
-    #[inline(always)]
     fn poll_hardware(&self, cpu: &PmuCpu<Self>, frame: &Frame) -> bool {
         let state = cpu.data();
         let ctl = U::CTL.read();
@@ -81,13 +77,10 @@ impl<U: Unit> Engine<U> {
             return false;
         }
         if state.stopping.get() {
-            cold_path();
             return state.note(ctl);
         }
 
         if let Some(event) = cpu.event(0) {
-            let _lap = state.stopwatch.start();
-
             self.take_sample(event, ctl, frame, |next| state.rearm.set(next));
             match state.rearm.replace(0) {
                 0 => (),
@@ -100,21 +93,14 @@ impl<U: Unit> Engine<U> {
 
     /// Counts and delivers the sample that `ctl` announces. In between, `leave` gets the control
     /// value for the next one.
-    #[inline(always)]
     fn take_sample(&self, event: &Event<Self>, ctl: u64, frame: &Frame, leave: impl FnOnce(u64)) {
-        let (plan, counted) = (event.data(), U::counted(&self.chip, ctl));
-        let repeated = plan.ctl | ctl & plan.repeated;
-        let (ended, next) = match event.repeat_period(counted) {
-            Some(period) => (Some(period), repeated),
-            None => {
-                event.add_count(counted);
-                let next = event.next_interval(&self.limits);
-                (next.ended, repeated & !U::PERIOD | U::interval(next.length))
-            }
-        };
+        let plan = event.data();
 
-        leave(next);
-        if let Some(period) = ended {
+        event.add_count(U::counted(&self.chip, ctl));
+        let next = event.next_interval(&self.limits);
+
+        leave(plan.ctl | ctl & plan.carried | U::interval(next.length));
+        if let Some(period) = next.ended {
             let due = Due {
                 event,
                 period,
@@ -127,7 +113,6 @@ impl<U: Unit> Engine<U> {
         }
     }
 
-    #[inline(always)]
     fn rearm(&self, plan: &Plan<U::Capture>, ctl: u64) {
         if self.chip.caps.disable_bit() {
             U::CTL2.write(U::DISABLE);
@@ -141,7 +126,6 @@ impl<U: Unit> Engine<U> {
     }
 
     /// Also clears the valid bit. The second control register may still hold the sampler back.
-    #[inline(always)]
     fn enable(&self, ctl: u64) {
         if U::needs_enable_edge(&self.chip) {
             U::CTL.write(ctl & !U::ENABLE);

@@ -48,7 +48,7 @@ use kernel::{
     prelude::*, //
 };
 
-const FETCHLAT: ConfigField = ConfigField::new(c"fetchlat", Config::Word1, 0x7ff);
+pub(crate) const FETCHLAT: ConfigField = ConfigField::new(c"fetchlat", Config::Word1, 0x7ff);
 
 const MAX_LATENCY: u16 = 1920;
 
@@ -64,7 +64,6 @@ pub(crate) struct Capture {
 }
 
 impl Capture {
-    #[inline]
     fn read_raw(&self, chip: &Chip, ctl: FetchCtl, ip: u64, raw: &mut RawData<4>) {
         let Clearance {
             physical_addresses,
@@ -150,7 +149,7 @@ impl Unit for Fetch {
 
         Ok(Plan {
             ctl: attr.word(Config::Word0) & !Self::PERIOD | Self::ENABLE,
-            repeated: Self::PERIOD,
+            carried: 0,
             ctl2: ctl2.into(),
             capture,
         })
@@ -172,7 +171,6 @@ impl Unit for Fetch {
         length >> COUNT_SHIFT
     }
 
-    #[inline(always)]
     fn capture<D: Driver>(
         chip: &Chip,
         capture: &Capture,

@@ -8,7 +8,6 @@ use kernel::perf::Exclude;
 pub(crate) struct Dropped;
 
 impl Dropped {
-    #[inline(always)]
     pub(crate) fn when(unwanted: bool) -> Result<(), Self> {
         match unwanted {
             true => Err(Self),
@@ -32,7 +31,6 @@ impl ModeFilter {
         }
     }
 
-    #[inline(always)]
     pub(crate) fn check(&self, kernel: bool) -> Result<(), Dropped> {
         Dropped::when(self.excluded[usize::from(kernel)])
     }

@@ -2,17 +2,7 @@
 
 //! Access to the hardware and to the C driver. The only file of this driver with `unsafe`.
 
-use kernel::{
-    bindings,
-    perf::{
-        Driver,
-        Handover, //
-    },
-    time::{
-        delay::fsleep,
-        Delta, //
-    }, //
-};
+use kernel::bindings;
 
 /// `struct amd_ibs_cpu_id`.
 #[derive(Clone, Copy, Default)]
@@ -42,7 +32,10 @@ unsafe extern "C" {
     safe fn amd_ibs_find_branch(from: u64, to: u64, branch: &mut NextBranch);
     safe fn amd_ibs_read_msr(msr: u32) -> u64;
     fn amd_ibs_write_msr(msr: u32, value: u64);
-    fn amd_ibs_switch_nmi_handler(on: bool);
+    #[cfg(not(CONFIG_PERF_HANDOVER))]
+    pub(crate) safe fn amd_ibs_set_op_type(number: i32);
+    #[cfg(CONFIG_PERF_HANDOVER)]
+    pub(crate) safe fn amd_ibs_switch_nmi_handler(on: bool);
 }
 
 pub(crate) fn identify() -> CpuId {
@@ -87,7 +80,6 @@ pub(crate) enum Data {
 }
 
 impl Data {
-    #[inline(always)]
     pub(crate) fn read(self) -> u64 {
         amd_ibs_read_msr(self as u32)
     }
@@ -101,7 +93,6 @@ impl Lazy {
         Self(register, None)
     }
 
-    #[inline]
     pub(crate) fn get(&mut self) -> u64 {
         *self.1.get_or_insert_with(|| self.0.read())
     }
@@ -118,41 +109,12 @@ pub(crate) enum Control {
 }
 
 impl Control {
-    #[inline(always)]
     pub(crate) fn read(self) -> u64 {
         amd_ibs_read_msr(self as u32)
     }
 
-    #[inline(always)]
     pub(crate) fn write(self, value: u64) {
         // SAFETY: These four registers can raise NMIs, but no value in them touches memory.
         unsafe { amd_ibs_write_msr(self as u32, value) }
-    }
-}
-
-/// While this exists, the C driver has no NMI handler, which would take our samples for its own.
-///
-/// Either driver may be owed an NMI by its last event. So both handlers are in place for a while
-/// before one goes. Nothing samples meanwhile: an open waits for a module that is coming or going.
-pub(crate) struct SoleHandler(());
-
-impl SoleHandler {
-    /// The C driver allows 50 microseconds for a late NMI.
-    const OVERLAP: Delta = Delta::from_millis(1);
-
-    /// Takes both hand-overs as proof that the C driver has no events.
-    pub(crate) fn new(_: &Handover<impl Driver>, _: &Handover<impl Driver>) -> Self {
-        fsleep(Self::OVERLAP);
-        // SAFETY: The handler is registered, since only this module removes it, and puts it back.
-        unsafe { amd_ibs_switch_nmi_handler(false) };
-        Self(())
-    }
-}
-
-impl Drop for SoleHandler {
-    fn drop(&mut self) {
-        // SAFETY: `new` removed the handler.
-        unsafe { amd_ibs_switch_nmi_handler(true) };
-        fsleep(Self::OVERLAP);
     }
 }

@@ -43,8 +43,8 @@ use kernel::{
 };
 use selection::Selection;
 
-const LDLAT: ConfigField = ConfigField::new(c"ldlat", Config::Word1, 0xfff);
-const STRMST: ConfigField = ConfigField::new(c"strmst", Config::Word1, 1 << 12);
+pub(crate) const LDLAT: ConfigField = ConfigField::new(c"ldlat", Config::Word1, 0xfff);
+pub(crate) const STRMST: ConfigField = ConfigField::new(c"strmst", Config::Word1, 1 << 12);
 
 const MAX_LATENCY: u16 = 2048;
 
@@ -148,9 +148,9 @@ impl Unit for Op {
         Ok(Plan {
             ctl: ctl.into(),
             // Counting on from the jitter keeps a loop from always being sampled at the same op.
-            repeated: match ctl.count_ops() && chip.caps.op_count_access() {
-                true => Self::PERIOD | OpCtl::JITTER_MASK,
-                false => Self::PERIOD,
+            carried: match ctl.count_ops() && chip.caps.op_count_access() {
+                true => OpCtl::JITTER_MASK,
+                false => 0,
             },
             ctl2: ctl2.into(),
             capture: Capture::new(chip, attr, selection, clearance),
@@ -174,7 +174,6 @@ impl Unit for Op {
         length >> COUNT_SHIFT & OpCtl::PERIOD_LOW_MASK | length & OpCtl::PERIOD_HIGH_MASK
     }
 
-    #[inline(always)]
     fn capture<D: Driver>(
         chip: &Chip,
         capture: &Capture,
@@ -201,17 +200,17 @@ mod tests {
     #[test]
     fn long_periods_are_split_and_only_op_counting_keeps_jitter() -> Result {
         let chip = Chip::example(0x19, 0x11, 0xbff);
-        let repeated = |previous: u64| {
+        let carried = |previous: u64| {
             let mut attr = Attr::default();
             attr.config[0] = previous & OpCtl::COUNT_OPS_MASK;
 
-            Op::plan(&chip, &attr, Clearance::default()).map(|plan| previous & plan.repeated)
+            Op::plan(&chip, &attr, Clearance::default()).map(|plan| previous & plan.carried)
         };
 
         assert_eq!(Op::limits(&chip).max, 0x7ff_fff0);
         assert_eq!(Op::interval(0x123_4560), 0x120_3456);
-        assert_eq!(repeated(0x2c3_0006_186a)?, 0x186a);
-        assert_eq!(repeated(0x9e_009e_8968)?, 0x1e_0090_8968);
+        assert_eq!(carried(0x2c3_0006_186a)?, 0);
+        assert_eq!(carried(0x9e_009e_8968)?, 0x1e_0000_0000);
         Ok(())
     }
 

@@ -19,7 +19,7 @@ use kernel::{
 
 /// Lets the driver drop excluded samples where the hardware cannot. Users opt in, since a dropped
 /// sample still costs an NMI.
-const SWFILT: ConfigField = ConfigField::new(c"swfilt", Config::Word2, 1);
+pub(crate) const SWFILT: ConfigField = ConfigField::new(c"swfilt", Config::Word2, 1);
 
 const PERIOD_STEP: u64 = 1 << COUNT_SHIFT;
 

@@ -215,7 +215,6 @@ bitfield! {
 }
 
 /// IBS reports linear addresses, and the kernel has the upper half of those.
-#[inline(always)]
 pub(crate) fn is_kernel(address: u64) -> bool {
     (address as i64).is_negative()
 }

@@ -3,10 +3,7 @@
 //! What the handler and the callbacks of one sampler share on one CPU.
 
 use crate::hw;
-use kernel::perf::{
-    nmi::Stopwatch,
-    Local, //
-};
+use kernel::perf::Local;
 
 /// A CPU holds one NMI while it handles another, and merges the rest. More debts than that would
 /// never be paid, and would hide foreign NMIs.
@@ -39,7 +36,6 @@ kernel::nmi_safe! {
         in_debt: Local<bool>,
         /// When the latest debt arose.
         indebted_at: Local<u64>,
-        pub(crate) stopwatch: Stopwatch,
     }
 }
 
@@ -87,12 +83,10 @@ impl State {
     }
 
     /// Returns whether an NMI that brought no sample is this sampler's.
-    #[inline(always)]
     pub(crate) fn claim_late_nmi(&self) -> bool {
         self.in_debt.get() && self.pay()
     }
 
-    #[cold]
     fn pay(&self) -> bool {
         self.forget_old_debts(hw::now());
         if let Some(rest) = self.owed.get().checked_sub(1) {

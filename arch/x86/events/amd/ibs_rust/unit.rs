@@ -28,8 +28,8 @@ use kernel::{
 pub(crate) struct Plan<C> {
     /// The enable and mode bits of the control register.
     pub(crate) ctl: u64,
-    /// The bits of that register that carry over from a sample to another interval as long.
-    pub(crate) repeated: u64,
+    /// The bits of that register that carry over from a sample to the next interval.
+    pub(crate) carried: u64,
     /// The filters of the second control register.
     pub(crate) ctl2: u64,
     /// Which samples to keep, and what to read for them.
@@ -53,7 +53,6 @@ pub(crate) struct Due<'a, D: Driver> {
 }
 
 impl<'a, D: Driver> Due<'a, D> {
-    #[inline(always)]
     pub(crate) fn begin(self, space: &'a mut SampleSpace) -> Sample<'a, D> {
         Sample::new(space, self.event, self.period, self.frame)
     }
@@ -87,6 +86,17 @@ pub(crate) trait Unit: Send + Sync + 'static {
     /// Gives names to useful sets of terms.
     fn name_events(_chip: &Chip, _sysfs: &mut Sysfs) -> Result {
         Ok(())
+    }
+
+    /// The files in sysfs that the C driver lacks.
+    fn added_files(chip: &Chip) -> Result<Sysfs> {
+        let mut sysfs = Sysfs::new();
+
+        for term in Self::terms(chip) {
+            sysfs.add_format(term)?;
+        }
+        Self::name_events(chip, &mut sysfs)?;
+        Ok(sysfs)
     }
 
     /// Accepts or refuses the branch stack that `attr` asks for.

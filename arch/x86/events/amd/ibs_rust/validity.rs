@@ -24,7 +24,6 @@ fn all_unless(valid: bool, fields: u64) -> u64 {
 }
 
 /// Whether the latency and the miss bits of a fetch are valid.
-#[inline]
 pub(crate) fn has_fetch_status(chip: &Chip, ctl: FetchCtl) -> bool {
     ctl.physical_valid() || !chip.fetch_status_needs_address
 }
@@ -56,13 +55,11 @@ pub(crate) fn op(data: OpData) -> OpData {
 }
 
 /// Whether the TLB bits of an access are valid.
-#[inline]
 pub(crate) fn is_translated(chip: &Chip, access: OpData3) -> bool {
     access.address_valid() && (access.physical_valid() || !chip.caps.dtlb_page_size())
 }
 
 /// Returns `access` with 0 in its invalid fields, which for an op that is no access are all.
-#[inline]
 pub(crate) fn access(chip: &Chip, access: OpData3) -> OpData3 {
     const CACHE: u64 = OpData3::L1_MISS_MASK
         | OpData3::L2_MISS_MASK
@@ -108,7 +105,6 @@ pub(crate) fn source_mask(chip: &Chip, access: OpData3) -> u64 {
 }
 
 /// Erratum 1293.
-#[inline]
 pub(crate) fn is_source_garbled(chip: &Chip, access: OpData3) -> bool {
     chip.unreliable_sources && (access.software_prefetch() || access.joined_miss())
 }

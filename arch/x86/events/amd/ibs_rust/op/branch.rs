@@ -53,13 +53,11 @@ pub(super) struct Wanted {
 }
 
 /// Whether the branch of an op may lie after the op's address.
-#[inline]
 fn may_be_fused(chip: &Chip, data: OpData) -> bool {
     chip.fuses_silently || chip.caps.fusion_mark() && data.fused()
 }
 
 /// Returns the address of the branch in the op at `ip`, which went to `target`.
-#[inline]
 fn source(chip: &Chip, ip: u64, data: OpData, target: u64) -> Option<u64> {
     if !may_be_fused(chip, data) {
         return Some(ip);
@@ -89,7 +87,6 @@ impl Wanted {
         }
     }
 
-    #[inline]
     fn admits_target(&self, to: u64) -> bool {
         to != 0
             && self
@@ -98,7 +95,6 @@ impl Wanted {
     }
 
     /// Returns the op at `ip` if it is such a branch, and any code that it takes can be read.
-    #[inline(always)]
     pub(super) fn find(
         &self,
         chip: &Chip,

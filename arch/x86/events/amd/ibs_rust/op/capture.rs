@@ -12,7 +12,6 @@ use super::{
 };
 use crate::{
     chip::Chip,
-    cold_path,
     filter::{
         Dropped,
         ModeFilter, //
@@ -67,24 +66,9 @@ struct Tagged {
     data: OpData,
 }
 
-/// What a sample holds besides its address. The common ones have code of their own.
-#[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    Plain,
-    Raw,
-    Memory,
-    Mixed,
-}
-
-#[inline(always)]
-fn memory_fields() -> SampleFields {
-    DataSrc | Weight | WeightStruct | Addr | PhysAddr
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Capture {
     fields: SampleFields,
-    shape: Shape,
     selection: Selection,
     branches: branch::Wanted,
     mode: ModeFilter,
@@ -102,17 +86,9 @@ impl Capture {
         clearance: Clearance,
     ) -> Self {
         let fields = attr.fields;
-        let shape = match (fields.contains(Raw), fields.contains_any(memory_fields())) {
-            _ if fields.contains(SampleField::BranchStack) => Shape::Mixed,
-            (false, false) => Shape::Plain,
-            (true, false) => Shape::Raw,
-            (false, true) => Shape::Memory,
-            (true, true) => Shape::Mixed,
-        };
 
         Self {
             fields,
-            shape,
             selection,
             branches: branch::Wanted::new(attr),
             mode: ModeFilter::new(attr.exclude),
@@ -123,7 +99,6 @@ impl Capture {
         }
     }
 
-    #[inline(always)]
     pub(super) fn run<D: Driver>(
         &self,
         chip: &Chip,
@@ -140,38 +115,20 @@ impl Capture {
             },
         };
 
-        if op.data.address_invalid() && chip.caps.address_check() {
-            cold_path();
-            self.mode.check(!due.frame.is_user())?;
-            return self.deliver(Shape::Mixed, chip, op, false, evidence.access, due);
-        }
+        // Whether the hardware has captured the op's address.
+        let exact = !(op.data.address_invalid() && chip.caps.address_check());
 
-        self.mode.check(is_kernel(op.ip))?;
-        match self.shape {
-            Shape::Plain => self.deliver(Shape::Plain, chip, op, true, evidence.access, due),
-            Shape::Raw => self.deliver(Shape::Raw, chip, op, true, evidence.access, due),
-            Shape::Memory => self.deliver(Shape::Memory, chip, op, true, evidence.access, due),
-            Shape::Mixed => self.deliver(Shape::Mixed, chip, op, true, evidence.access, due),
-        }
-    }
+        self.mode.check(match exact {
+            true => is_kernel(op.ip),
+            false => !due.frame.is_user(),
+        })?;
 
-    /// `exact` is whether the hardware has captured the op's address.
-    #[inline(always)]
-    fn deliver<D: Driver>(
-        &self,
-        shape: Shape,
-        chip: &Chip,
-        op: Tagged,
-        exact: bool,
-        access: Option<OpData3>,
-        due: Due<'_, D>,
-    ) -> Result<Delivery, Dropped> {
-        let mixes = |fields| shape == Shape::Mixed && self.fields.contains_any(fields);
-        let has_raw = shape == Shape::Raw || mixes(Raw.into());
-        let has_memory = shape == Shape::Memory || mixes(memory_fields());
+        let has_raw = self.fields.contains(Raw);
+        let has_memory =
+            (self.fields).contains_any(DataSrc | Weight | WeightStruct | Addr | PhysAddr);
         let mut details = Details {
             access: match has_raw || has_memory {
-                true => access.unwrap_or_else(|| Data::Op3.read().into()),
+                true => evidence.access.unwrap_or_else(|| Data::Op3.read().into()),
                 false => 0.into(),
             },
             data2: Lazy::new(Data::Op2),
@@ -191,7 +148,7 @@ impl Capture {
         if has_memory {
             self.describe_access(chip, op, &mut details, &mut sample)?;
         }
-        if mixes(SampleField::BranchStack.into()) {
+        if self.fields.contains(SampleField::BranchStack) {
             // A guest's addresses are not those of the code that we could read.
             let found = match exact && !frame.interrupted_guest() {
                 true => (self.branches).find(chip, op.ip, op.data, &mut details.target),
@@ -209,12 +166,10 @@ impl Capture {
     }
 
     /// Drops a sample that would show this valid address to a user who excluded the kernel.
-    #[inline(always)]
     fn censor(&self, address: &mut Lazy) -> Result<(), Dropped> {
         Dropped::when(self.hide_kernel && is_kernel(address.get()))
     }
 
-    #[inline(always)]
     fn read_raw(
         &self,
         chip: &Chip,
@@ -264,7 +219,6 @@ impl Capture {
     }
 
     /// Fills in what `perf mem` and `perf c2c` use.
-    #[inline(always)]
     fn describe_access<D: Driver>(
         &self,
         chip: &Chip,

@@ -46,7 +46,6 @@ impl Origin {
         }
     }
 
-    #[inline(always)]
     fn of(chip: &Chip, data2: OpData2) -> &'static Self {
         let low = data2.source_low().get();
         let origin = match chip.caps.zen4() {
@@ -81,7 +80,6 @@ static SINCE_ZEN4: [Origin; 9] = [
     Origin::memory(Level::Cxl, Level::RemoteCxl),
 ];
 
-#[inline(always)]
 fn tlb(chip: &Chip, access: OpData3) -> Tlb {
     if !validity::is_translated(chip, access) {
         Tlb::Unknown
@@ -95,7 +93,6 @@ fn tlb(chip: &Chip, access: OpData3) -> Tlb {
 }
 
 /// Returns what served an access, and what other caches said.
-#[inline(always)]
 fn level(chip: &Chip, access: OpData3, read_data2: impl FnOnce() -> OpData2) -> (Level, Snoop) {
     let garbled = || validity::is_source_garbled(chip, access);
     let in_core = || match access.l1_miss() {
@@ -133,7 +130,6 @@ fn level(chip: &Chip, access: OpData3, read_data2: impl FnOnce() -> OpData2) -> 
 }
 
 /// Describes a load or a store. Calls `read_data2` only if the answer depends on it.
-#[inline(always)]
 pub(super) fn source(
     chip: &Chip,
     access: OpData3,

@@ -27,7 +27,6 @@ pub(super) struct Evidence {
 
 /// Returns the valid bits of an access that the program had to wait for. A prefetch is there to
 /// miss, so it only has an address.
-#[inline]
 fn demand(chip: &Chip, access: OpData3) -> OpData3 {
     match validity::access(chip, access) {
         op if op.software_prefetch() => OpData3::zeroed().with_physical_valid(op.physical_valid()),
@@ -91,13 +90,11 @@ impl Selection {
     }
 
     /// C's own term goes by the bits as they are, so this does too.
-    #[inline]
     fn meets_ldlat(&self, access: OpData3) -> bool {
         self.ldlat == 0
             || (access.load() && access.l1_miss() && access.miss_latency().get() > self.ldlat)
     }
 
-    #[inline(always)]
     pub(super) fn check(&self, chip: &Chip) -> Result<Evidence, Dropped> {
         let branch_with = |bits| {
             let data = Data::Op.read();

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Tells whether the core has called a driver, and is waiting further up the stack.
+
+use crate::{
+    bindings,
+    interrupt::LocalInterruptDisabled,
+    perf::Local, //
+};
+
+/// The [`level`] of each CPU's innermost callback, or 0. All PMUs share it, since a callback of one
+/// can reach the events of another.
+#[cfg_attr(CONFIG_SMP, link_section = ".data..percpu")]
+static mut INNERMOST: u8 = 0;
+
+fn innermost(_irqs_off: &LocalInterruptDisabled) -> &Local<u8> {
+    // SAFETY: It is a per-CPU variable.
+    let here = unsafe { bindings::raw_cpu_ptr((&raw mut INNERMOST).cast()) };
+
+    // SAFETY: `Local` is transparent, and the reference cannot leave this CPU.
+    unsafe { &*here.cast() }
+}
+
+/// Interrupts are off in a callback, so only an NMI can begin a new stack of calls.
+fn level() -> u8 {
+    // SAFETY: Callable in any context.
+    1 + u8::from(unsafe { bindings::in_nmi() })
+}
+
+/// Returns whether a callback led to the caller. One that an NMI interrupted did not.
+#[inline(never)]
+pub(crate) fn is_in_callback(irqs_off: &LocalInterruptDisabled) -> bool {
+    match innermost(irqs_off).get() {
+        0 => false,
+        innermost => innermost == level(),
+    }
+}
+
+#[inline(never)]
+fn enter(irqs_off: &LocalInterruptDisabled) -> (&Local<u8>, u8) {
+    let innermost = innermost(irqs_off);
+
+    (innermost, innermost.replace(level()))
+}
+
+/// Runs `f` as a callback.
+pub(crate) fn as_callback<R>(irqs_off: &LocalInterruptDisabled, f: impl FnOnce() -> R) -> R {
+    let (innermost, outer) = enter(irqs_off);
+    let result = f();
+
+    innermost.set(outer);
+    result
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! A value for each possible CPU.
+
+use crate::{
+    bindings,
+    cpu::{
+        nr_cpu_ids,
+        CpuId, //
+    },
+    interrupt::LocalInterruptDisabled,
+    prelude::*, //
+};
+use core::ptr::NonNull;
+
+fn possible_cpus() -> impl Iterator<Item = CpuId> {
+    (0..nr_cpu_ids())
+        // SAFETY: The number is below `nr_cpu_ids`.
+        .filter(|&cpu| unsafe { bindings::cpu_possible(cpu) })
+        .filter_map(CpuId::from_u32)
+}
+
+/// # Invariants
+///
+/// The pointer is a per-CPU allocation that this owns, initialised for every possible CPU.
+pub(super) struct PerCpu<V>(NonNull<V>);
+
+impl<V> PerCpu<V> {
+    /// The values are pinned.
+    pub(super) fn new<I: PinInit<V>>(init: impl Fn(CpuId) -> I) -> Result<Self> {
+        // SAFETY: The allocator takes any size and alignment.
+        let base = unsafe { bindings::__alloc_percpu(size_of::<V>(), align_of::<V>()) };
+        // INVARIANT: The loop cannot fail, and nothing reads the values before it has ended.
+        let this = Self(NonNull::new(base.cast()).ok_or(ENOMEM)?);
+
+        for cpu in possible_cpus() {
+            // SAFETY: The place has the right layout, and stays until `drop` has dropped the value.
+            unsafe { pin_init::raw_init(this.on(cpu), init(cpu)) };
+        }
+        Ok(this)
+    }
+
+    /// The result is valid if `cpu` is a possible one.
+    pub(super) fn on(&self, cpu: CpuId) -> *mut V {
+        // SAFETY: This only computes an address.
+        unsafe { bindings::per_cpu_ptr(self.0.as_ptr().cast(), cpu.as_u32()) }.cast()
+    }
+
+    #[inline]
+    pub(super) fn here<'a>(&'a self, _irqs_off: &'a LocalInterruptDisabled) -> &'a V {
+        // SAFETY: This only computes an address.
+        let value = unsafe { bindings::raw_cpu_ptr(self.0.as_ptr().cast()) };
+
+        // SAFETY: By the type invariants. Unless `V` is `Sync`, the reference cannot leave this
+        // CPU, and no other CPU gets one.
+        unsafe { &*value.cast() }
+    }
+}
+
+impl<V: Sync> PerCpu<V> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &V> {
+        // SAFETY: By the type invariants.
+        possible_cpus().map(|cpu| unsafe { &*self.on(cpu) })
+    }
+}
+
+impl<V> Drop for PerCpu<V> {
+    fn drop(&mut self) {
+        for cpu in possible_cpus() {
+            // SAFETY: By the type invariants, and `&mut self` shows that no CPU borrows its value.
+            unsafe { self.on(cpu).drop_in_place() };
+        }
+        // SAFETY: By the type invariants.
+        unsafe { bindings::free_percpu(self.0.as_ptr().cast()) };
+    }
+}

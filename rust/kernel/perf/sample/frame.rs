@@ -1,0 +1,62 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! The registers of interrupted code.
+
+use crate::{
+    bindings,
+    types::Opaque, //
+};
+
+/// The registers of the code that a sample interrupted. Wraps `struct pt_regs`.
+///
+/// # Invariants
+///
+/// The registers are initialised, do not change, and describe a live context of the current CPU.
+#[repr(transparent)]
+pub struct Frame(Opaque<bindings::pt_regs>);
+
+impl Frame {
+    /// Wraps the registers that an interrupt saved.
+    ///
+    /// # Safety
+    ///
+    /// The type invariants hold for `regs` for all of `'a`.
+    #[inline]
+    pub unsafe fn from_raw<'a>(regs: *mut bindings::pt_regs) -> &'a Self {
+        // SAFETY: `Frame` is transparent, and the caller vouches for the rest.
+        unsafe { &*regs.cast() }
+    }
+
+    #[inline]
+    pub(super) fn as_raw(&self) -> *mut bindings::pt_regs {
+        self.0.get()
+    }
+
+    /// Calls `f` with a frame for the caller itself, for a sample that no interrupt delivered.
+    ///
+    /// The frame is the kernel's. A sample shows its address unless the driver gives an exact one,
+    /// so do not use it for events that [exclude](super::Exclude) the kernel.
+    #[inline(never)] // Keeps the registers off the stack of callers that rarely get here.
+    pub fn here<R>(f: impl FnOnce(&Self) -> R) -> R {
+        let frame = Self(Opaque::zeroed());
+
+        // SAFETY: The pointer is valid for writes, and the function expects zeroed registers.
+        unsafe { bindings::perf_fetch_caller_regs(frame.as_raw()) };
+        f(&frame)
+    }
+
+    /// Returns whether the code ran in user mode.
+    #[inline]
+    pub fn is_user(&self) -> bool {
+        // SAFETY: By the type invariants the registers are initialised.
+        unsafe { bindings::user_mode(self.as_raw()) }
+    }
+
+    /// Returns whether the interrupt came while a virtual machine ran. The registers are then the
+    /// hypervisor's, and an address from the hardware may be the guest's.
+    #[inline(never)]
+    pub fn interrupted_guest(&self) -> bool {
+        // SAFETY: Callable in any context.
+        unsafe { bindings::perf_guest_state() != 0 }
+    }
+}
