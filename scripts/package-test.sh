@@ -14,7 +14,7 @@ get_machine() {
 	command -v mmdebstrap >/dev/null || die "this test needs mmdebstrap, to install Debian 13"
 	say "Installing Debian 13 into $root"
 	logged "$root.log" mmdebstrap --variant=apt \
-		--include=linux-image-cloud-amd64,grub-pc-bin,grub2-common,systemd-sysv,procps,linux-perf,bpftrace \
+		--include=linux-image-cloud-amd64,grub-pc-bin,grub2-common,systemd-sysv,procps,zstd,linux-perf,bpftrace \
 		trixie "$root.tar" "deb $mirror trixie main"
 	mkdir -p "$root.part"
 	tar -C "$root.part" --no-same-owner --exclude='./dev/*' -xpf "$root.tar"
@@ -22,11 +22,12 @@ get_machine() {
 	rm "$root.tar"
 }
 
-# boot STEP QEMU-OPTION...: the processor is a Zen 4.
+# boot STEP QEMU-OPTION...: two processors of Zen 4. They share a thread, since with one each QEMU can
+# miss that the other has patched the kernel.
 boot() {
 	say "Booting Debian 13 to $1"
 	tar -C files -cf files.tar .
-	timeout --foreground 1200 qemu-system-x86_64 -accel tcg -m 2G -nic none \
+	timeout --foreground 1200 qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 2G -nic none \
 		-cpu qemu64,vendor=AuthenticAMD,family=25,model=17,stepping=1 \
 		-display none -serial "file:$1.log" -drive file=disk,format=raw,if=virtio,cache=unsafe \
 		-drive file=files.tar,format=raw,if=virtio -no-reboot "${@:2}" 2>qemu.log </dev/null ||

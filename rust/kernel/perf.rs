@@ -30,7 +30,8 @@
 //!
 //! - Do not sleep, allocate or drop a registration while interrupts are off. The kernel has no type
 //!   for that, and relies on `CONFIG_DEBUG_ATOMIC_SLEEP` to find it.
-//! - Take no lock in what an NMI can run. Lockdep finds that.
+//! - Take no lock in what an NMI can run, and do not call [`Pmu::watch_now`] there. Nor drop a
+//!   registration while an event is being opened or destroyed.
 //! - Do not panic or loop without a bound. With overflow checks, plain arithmetic on what hardware
 //!   wrote can panic.
 //! - Do not leak a registration in a module that can be unloaded, as for every other kind.

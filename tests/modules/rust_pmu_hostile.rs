@@ -51,15 +51,27 @@ module! {
 
 const INTERVAL: Delta = Delta::from_millis(2);
 
-struct Hostile<const SHARED: bool> {
+const HARDWARE: usize = 0;
+const SOFTWARE: usize = 1;
+const SHARED: usize = 2;
+
+struct Hostile<const CONTEXT: usize> {
     /// Another PMU, whose events this one meddles with in place of its own.
-    victim: Option<Arc<Pmu<Hostile<false>>>>,
+    victim: Option<Arc<Pmu<Hostile<HARDWARE>>>>,
 }
 
 struct Plan {
     trick: u64,
     cpu: Atomic<u32>,
     has_flooded: Atomic<bool>,
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        if self.trick == trick::DAWDLE {
+            fsleep(Delta::from_millis(500));
+        }
+    }
 }
 
 /// Delivers a sample, and counts it unless it is refused.
@@ -71,7 +83,7 @@ fn sample(event: &Event<impl perf::Driver>) -> Delivery {
     delivery
 }
 
-fn sample_others<const SHARED: bool>(cpu: &perf::PmuCpu<Hostile<SHARED>>) {
+fn sample_others<const CONTEXT: usize>(cpu: &perf::PmuCpu<Hostile<CONTEXT>>) {
     for event in cpu.events() {
         if event.data().trick != trick::SAMPLE_OTHERS_IN_READ {
             let _ = sample(event);
@@ -80,16 +92,17 @@ fn sample_others<const SHARED: bool>(cpu: &perf::PmuCpu<Hostile<SHARED>>) {
 }
 
 #[vtable]
-impl<const SHARED: bool> perf::Driver for Hostile<SHARED> {
+impl<const CONTEXT: usize> perf::Driver for Hostile<CONTEXT> {
     /// On the heap, so that KASAN sees a late use.
     type EventData = KBox<Plan>;
     /// Whether to dawdle.
     type CpuData = Local<bool>;
 
     const COUNTERS: usize = 2;
-    const CONTEXT: perf::Context = match SHARED {
-        true => perf::Context::Shared(perf::Scope::System),
-        false => perf::Context::Hardware,
+    const CONTEXT: perf::Context = match CONTEXT {
+        HARDWARE => perf::Context::Hardware,
+        SOFTWARE => perf::Context::Software,
+        _ => perf::Context::Shared(perf::Scope::System),
     };
 
     fn event_init(&self, event: &mut perf::NewEvent<'_, Self>) -> Result<KBox<Plan>> {
@@ -115,8 +128,10 @@ impl<const SHARED: bool> perf::Driver for Hostile<SHARED> {
     }
 
     fn stop(&self, event: &Event<Self>, _: &Local<bool>) {
-        if event.data().trick == trick::SAMPLE_IN_STOP && event.is_running() {
-            let _ = sample(event);
+        match event.data().trick {
+            trick::SAMPLE_IN_STOP if event.is_running() => _ = sample(event),
+            trick::DAWDLE => (0..2).for_each(|_| udelay(INTERVAL)),
+            _ => (),
         }
     }
 
@@ -141,6 +156,14 @@ impl<const SHARED: bool> perf::Driver for Hostile<SHARED> {
 
         match plan.trick {
             trick::COUNT_WATCHES => event.add_count(if is_astray { trick::ASTRAY } else { 1 }),
+            trick::COUNT_LONELY_WATCHES if event.cpu().events().count() == 1 => event.add_count(1),
+            #[cfg(CONFIG_X86_64)]
+            trick::TWO_EXACT_IN_WATCH => Frame::here(|frame| {
+                for ip in [0x1000, 0x2000] {
+                    let _ =
+                        Sample::new(&mut SampleSpace::default(), event, 1, frame).deliver_exact(ip);
+                }
+            }),
             trick::FLOOD_IN_WATCH if !plan.has_flooded.xchg(true, Relaxed) => {
                 (0..trick::FLOOD).find(|_| sample(event) != Delivery::Accepted);
             }
@@ -158,12 +181,14 @@ impl<const SHARED: bool> perf::Driver for Hostile<SHARED> {
     fn enable_all(&self, _: &Local<bool>) {}
 }
 
-type Slot = Mutex<
-    Option<(
-        [Registration<Hostile<false>>; 2],
-        Registration<Hostile<true>>,
-    )>,
->;
+struct Registrations {
+    _hostile: Registration<Hostile<HARDWARE>>,
+    _meddler: Registration<Hostile<HARDWARE>>,
+    _soft: Registration<Hostile<SOFTWARE>>,
+    _uncore: Registration<Hostile<SHARED>>,
+}
+
+type Slot = Mutex<Option<Registrations>>;
 
 fn register<T: perf::Driver>(name: &'static CStr, pmu: Arc<Pmu<T>>) -> Result<Registration<T>> {
     let module = kernel::module::this_module::<HostileModule>();
@@ -178,15 +203,13 @@ fn switch(slot: &Slot, written: &mut UserSliceReader) -> Result {
     if on {
         let first = Pmu::new(Hostile { victim: None })?;
         let victim = Some(first.clone());
-        let twins = [
-            register(c"hostile", first)?,
-            register(c"meddler", Pmu::new(Hostile { victim })?)?,
-        ];
 
-        *slot = Some((
-            twins,
-            register(c"uncore", Pmu::new(Hostile { victim: None })?)?,
-        ));
+        *slot = Some(Registrations {
+            _hostile: register(c"hostile", first)?,
+            _meddler: register(c"meddler", Pmu::new(Hostile { victim })?)?,
+            _soft: register(c"soft", Pmu::new(Hostile { victim: None })?)?,
+            _uncore: register(c"uncore", Pmu::new(Hostile { victim: None })?)?,
+        });
     }
     Ok(())
 }

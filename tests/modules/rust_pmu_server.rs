@@ -79,8 +79,13 @@ fn take_over<const SOFTWARE: bool>() -> Result<Handover<Idle<SOFTWARE>>> {
         sysfs.add_format(&perf::ConfigField::new(c"swfilt", perf::Config::Word3, 2))?;
     }
     // The loader would turn `EEXIST` into `EBUSY`, which has another cause here.
-    Handover::new::<Server>(c"ibs_op", Pmu::new(Idle)?, sysfs)
-        .map_err(|error| if error == EEXIST { EMLINK } else { error })
+    Handover::new::<Server>(c"ibs_op", Pmu::new(Idle)?, sysfs).map_err(|error| {
+        if error == EEXIST {
+            EMLINK
+        } else {
+            error
+        }
+    })
 }
 
 impl kernel::Module for Server {

@@ -11,6 +11,12 @@ pub(crate) const SAMPLE_OTHERS_IN_READ: u64 = 4;
 /// Counts 1 when watched on the CPU where it was added, and [`ASTRAY`] on any other. Dawdles before
 /// it is deleted.
 pub(crate) const COUNT_WATCHES: u64 = 5;
+/// Keeps interrupts off in `stop` until the timer is due, and sleeps as it is destroyed.
+pub(crate) const DAWDLE: u64 = 6;
+/// Counts 1 when watched as the only event of its PMU on its CPU.
+pub(crate) const COUNT_LONELY_WATCHES: u64 = 7;
+/// Delivers two samples of user code, at different addresses. Only on x86.
+pub(crate) const TWO_EXACT_IN_WATCH: u64 = 8;
 
 pub(crate) const FLOOD: u64 = 1000;
 pub(crate) const ASTRAY: u64 = 1 << 32;

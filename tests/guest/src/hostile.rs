@@ -22,7 +22,7 @@ pub fn load() -> Module {
     module
 }
 
-/// An event of one of its PMUs: `hostile`, `meddler` or `uncore`.
+/// An event of one of its PMUs: `hostile`, `meddler`, `soft` or `uncore`.
 pub fn attr(pmu: &str, trick: u64, fields: u64) -> Attr {
     Attr {
         config: trick,

@@ -63,6 +63,19 @@ impl Event {
         self.set_enabled(false).unwrap();
     }
 
+    /// Unlike a read, this does not wait for the event's context.
+    pub fn is_revoked(&self) -> bool {
+        let mut request = libc::pollfd {
+            fd: self.fd(),
+            events: 0,
+            revents: 0,
+        };
+
+        // SAFETY: There is one request.
+        errno(unsafe { libc::poll(&mut request, 1, 0) }).unwrap();
+        request.revents & libc::POLLERR != 0
+    }
+
     /// Enables the event for `samples` more samples.
     pub fn refresh(&self, samples: usize) -> Result<(), i32> {
         self.ioctl(libc::_IO(b'$'.into(), 2), samples)

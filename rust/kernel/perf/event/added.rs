@@ -21,7 +21,8 @@ use core::mem::offset_of;
 // `local64_t` wraps one integer, in structures that differ between architectures.
 static_assert!(size_of::<bindings::local64_t>() == size_of::<u64>());
 
-/// A 64-bit field that, while the event is added, only its own CPU writes to.
+/// A 64-bit field that, while the event is added, only its own CPU writes to. A user may reset
+/// the count from any, which at worst loses the reset.
 #[derive(Clone, Copy)]
 #[repr(usize)]
 pub(crate) enum Field {

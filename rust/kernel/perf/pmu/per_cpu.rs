@@ -9,7 +9,9 @@ use crate::{
         CpuId, //
     },
     interrupt::LocalInterruptDisabled,
-    prelude::*, //
+    page::PAGE_SIZE,
+    prelude::*,
+    sizes::SZ_32K, //
 };
 use core::ptr::NonNull;
 
@@ -28,7 +30,9 @@ pub(super) struct PerCpu<V>(NonNull<V>);
 impl<V> PerCpu<V> {
     /// The values are pinned.
     pub(super) fn new<I: PinInit<V>>(init: impl Fn(CpuId) -> I) -> Result<Self> {
-        // SAFETY: The allocator takes any size and alignment.
+        const_assert!(size_of::<V>() <= SZ_32K && align_of::<V>() <= PAGE_SIZE);
+
+        // SAFETY: The allocator takes this size and alignment.
         let base = unsafe { bindings::__alloc_percpu(size_of::<V>(), align_of::<V>()) };
         // INVARIANT: The loop cannot fail, and nothing reads the values before it has ended.
         let this = Self(NonNull::new(base.cast()).ok_or(ENOMEM)?);

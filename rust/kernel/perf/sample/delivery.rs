@@ -46,8 +46,8 @@ pub enum Delivery {
     /// The core took it, and called [`Driver::stop`]: the event is throttled, or has had all the
     /// samples that the user allowed. The core starts it again when it wants more.
     Stopped,
-    /// It came from within a callback where the core cannot take it, and was reported as lost. See
-    /// [where samples come from](super#where-samples-come-from).
+    /// The core cannot take it here and now, and it was reported as lost. See
+    /// [where samples come from](crate::perf#where-samples-come-from).
     Refused,
 }
 
@@ -145,9 +145,28 @@ impl Draft<'_> {
 }
 
 #[cfg(CONFIG_X86_64)]
+impl Added {
+    /// If so, the core takes a sample at another address for a task that has missed its signal.
+    fn awaits_signal(&self) -> bool {
+        // SAFETY: The event is valid.
+        let pending = unsafe { &raw const (*self.as_raw()).pending_work };
+
+        self.attr().sigtrap() != 0
+            && self.attr().exclude_kernel() != 0
+            // SAFETY: As above. The word is only compared.
+            && unsafe { pending.read_volatile() } != 0
+    }
+}
+
+#[cfg(CONFIG_X86_64)]
 impl Draft<'_> {
     #[inline(never)]
     pub(super) fn deliver_exact(&mut self, ip: u64) -> Delivery {
+        if self.event.awaits_signal() {
+            self.event.report_lost(1);
+            return Delivery::Refused;
+        }
+
         // SAFETY: By the invariants of `Frame`.
         let mut regs = unsafe { self.frame.as_raw().read() };
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 
-//! Samples from within the calls of the core.
+//! Samples from places where the core does not expect them.
 
 use super::{attr, fix_max_rate, load};
 use crate::{
@@ -22,6 +22,7 @@ pub fn tests() -> Vec<Test> {
         a_sample_from_a_task_switch_neither_throttles_nor_runs_a_program,
         a_sample_from_stop_cannot_throttle,
         a_driver_can_tell_that_it_is_throttled,
+        a_second_exact_sample_is_lost_while_a_signal_is_pending,
     ]
 }
 
@@ -171,4 +172,19 @@ fn a_driver_can_tell_that_it_is_throttled() {
         records.iter().position(|r| *r == Record::Throttle),
         Some(A_TICK as usize - 1)
     );
+}
+
+/// The core would warn that the task has moved on without taking the signal.
+fn a_second_exact_sample_is_lost_while_a_signal_is_pending() {
+    let _module = load();
+    let signals = system::sigtraps();
+    let attr = attr(trick::TWO_EXACT_IN_WATCH, field::IP);
+    let event = Event::on_thread(&attr.with_flags(flag::SIGTRAP | flag::EXCLUDE_KERNEL), 0);
+
+    assert!(wait_until(|| {
+        system::spin(Duration::from_millis(10));
+        system::sigtraps() > signals
+    }));
+    event.disable();
+    assert!(matches!(event.tally(), (1.., 1..)));
 }

@@ -5,14 +5,17 @@
 use super::{attr, load};
 use crate::{
     handover::{assert_goes_on_counting, half_closed_group},
-    hostile::set_registered,
+    hostile::{self, set_registered, trick},
     ktap::Test,
-    perf::{flag, Attr, Event},
+    perf::{field, flag, Attr, Event},
     stress::{self, Finish},
+    suites::model::Unit,
     system::{self, keep_switching, sh, wait_until},
     tests,
 };
 use std::{
+    io::{self, Read, Write},
+    mem, ptr,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     thread,
 };
@@ -24,6 +27,9 @@ pub fn tests() -> Vec<Test> {
         the_software_event_of_a_dead_task_lets_a_registration_go,
         the_parent_outlives_an_inheritance_that_races_with_its_end,
         a_fork_does_not_walk_the_list_of_pmus,
+        a_group_that_changes_context_leaves_its_cpu_whole,
+        an_exec_does_not_restart_a_group_that_is_moving_home,
+        no_driver_sees_a_leader_that_is_revoked_during_the_open,
     ]
 }
 
@@ -139,4 +145,86 @@ fn a_fork_does_not_walk_the_list_of_pmus() {
     };
     assert_eq!(Event::open(&unknown, 0, -1, None).err(), Some(libc::ENOENT));
     assert!(walks.count() > 0);
+}
+
+/// Otherwise a task switch would miss the members, and the core would delete them on another CPU.
+fn a_group_that_changes_context_leaves_its_cpu_whole() {
+    let _module = load();
+    let open = |attr, leader| Event::open(&attr, 0, -1, leader).unwrap();
+    let leader = open(hostile::attr("soft", trick::DAWDLE, 0), None);
+    let lonely = hostile::attr("soft", trick::COUNT_LONELY_WATCHES, 0);
+    let member = open(lonely, Some(&leader));
+    let hardware = open(attr(0, 0), Some(&leader));
+
+    assert_eq!(member.count(), 0);
+    drop((hardware, leader));
+    assert!(wait_until(|| member.count() > 0));
+}
+
+/// The child execs as soon as its last event of the PMU is revoked, and the move of its many
+/// software events begins.
+fn an_exec_does_not_restart_a_group_that_is_moving_home() {
+    let _module = load();
+    let (member, (mut is_ready, mut ready)) = (attr(0, 0), io::pipe().unwrap());
+    let open = |attr, leader: Option<&Event>| Event::open(&attr, 0, -1, leader).unwrap();
+    // `PERF_COUNT_SW_DUMMY`.
+    let dummy = Attr {
+        config: 9,
+        ..Attr::cpu_clock()
+    };
+    let mut prepare = move || {
+        system::pin(1);
+        let sentinel = Event::open(&member, -1, 1, None).unwrap();
+
+        for _ in 0..8 {
+            let leader = open(
+                dummy.with_flags(flag::DISABLED | flag::ENABLE_ON_EXEC),
+                None,
+            );
+
+            drop(open(member, Some(&leader)));
+            (0..100).for_each(|_| mem::forget(open(dummy, Some(&leader))));
+            mem::forget(leader);
+        }
+        ready.write_all(b"!").unwrap();
+        while !sentinel.is_revoked() {}
+    };
+    let (arguments, mut status) = ([c"/bin/true".as_ptr(), ptr::null()], -1);
+
+    // SAFETY: The C library lets the child allocate, and it takes no other lock before it execs.
+    let child = unsafe { libc::fork() };
+    if child == 0 {
+        prepare();
+        // SAFETY: The list of arguments ends with a null pointer.
+        unsafe { libc::_exit(libc::execv(arguments[0], arguments.as_ptr())) };
+    }
+    drop(prepare);
+    is_ready.read_exact(&mut [0]).unwrap();
+    set_registered(false);
+    // SAFETY: The status is valid for writes.
+    unsafe { libc::waitpid(child, &mut status, 0) };
+    assert_eq!(status, 0);
+    system::assert_lockdep_is_on();
+}
+
+/// The core revokes the newest event first, and holds their context while each dawdles. So the open
+/// finds the leader alive, and gets the context only once it is not.
+fn no_driver_sees_a_leader_that_is_revoked_during_the_open() {
+    let _module = load();
+    let [leader, newer] =
+        [(); 2].map(|()| Event::open(&attr(trick::DAWDLE, 0), -1, 0, None).unwrap());
+    let too_short = Unit::Op.attr(1, field::IP);
+
+    assert_eq!(
+        Event::open(&too_short, -1, 0, Some(&leader)).err(),
+        Some(libc::EINVAL)
+    );
+    thread::scope(|scope| {
+        scope.spawn(|| system::unpreempted(|| set_registered(false)));
+        assert!(wait_until(|| newer.is_revoked()));
+        assert_eq!(
+            Event::open(&too_short, -1, 0, Some(&leader)).err(),
+            Some(libc::ENODEV)
+        );
+    });
 }

@@ -40,6 +40,7 @@ pub mod flag {
     pub const EXCLUDE_IDLE: u64 = 1 << 7;
     pub const FREQ: u64 = 1 << 10;
     pub const INHERIT_STAT: u64 = 1 << 11;
+    pub const ENABLE_ON_EXEC: u64 = 1 << 12;
     pub const PRECISE_1: u64 = 1 << 15;
     pub const SAMPLE_ID_ALL: u64 = 1 << 18;
     pub const EXCLUDE_HOST: u64 = 1 << 19;
