@@ -154,18 +154,22 @@ impl<T: Driver> Event<T> {
     /// Works out what to program next, and begins a new period if the current one is used up.
     #[inline]
     pub fn next_interval(&self, limits: &PeriodLimits) -> Interval {
-        // When it aims for a frequency, the core does not know the limits.
-        let period = self.period().max(limits.min.into());
-        let left = self.0.word(Field::Left);
+        let (mut left, mut period) = (self.0.word(Field::Left).get() as i64, self.period());
+        let mut ended = None;
 
-        self.0.word(Field::Period).set(period);
-        let ended = limits.renew(left.get() as i64, period).map(|renewed| {
-            left.set(renewed as u64);
-            self.0.word(Field::LastPeriod).replace(period)
-        });
+        // When it aims for a frequency, the core does not know the limits.
+        if period < limits.min.into() {
+            period = limits.min.into();
+            self.0.word(Field::Period).set(period);
+        }
+        if let Some(renewed) = limits.renew(left, period) {
+            left = renewed;
+            self.0.word(Field::Left).set(left as u64);
+            ended = Some(self.0.word(Field::LastPeriod).replace(period));
+        }
 
         Interval {
-            length: limits.fit(left.get()),
+            length: limits.fit(left as u64),
             ended,
         }
     }

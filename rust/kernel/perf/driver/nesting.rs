@@ -28,7 +28,6 @@ fn level() -> u8 {
 }
 
 /// Returns whether a callback led to the caller. One that an NMI interrupted did not.
-#[inline(never)]
 pub(crate) fn is_in_callback(irqs_off: &LocalInterruptDisabled) -> bool {
     match innermost(irqs_off).get() {
         0 => false,

@@ -167,18 +167,8 @@ impl Draft<'_> {
             return Delivery::Refused;
         }
 
-        // SAFETY: By the invariants of `Frame`.
-        let mut regs = unsafe { self.frame.as_raw().read() };
+        let mut regs = self.frame.with_ip(ip);
 
-        regs.ip = ip as usize;
-        regs.__bindgen_anon_1.cs = match ip as i64 {
-            ..0 => bindings::__KERNEL_CS as u16,
-            0.. => bindings::__USER_CS as u16,
-        };
-        // The core puts the address of a guest's exit in place of ours.
-        if !self.frame.interrupted_guest() {
-            regs.flags |= bindings::PERF_EFLAGS_EXACT as usize;
-        }
         // SAFETY: `save_frame` does what is asked. A BPF program can still unwind from the copy,
         // and the unwinder checks all that it reads.
         unsafe { self.send(&raw mut regs, Self::save_frame) }

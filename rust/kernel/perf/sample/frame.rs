@@ -15,6 +15,11 @@ use crate::{
 #[repr(transparent)]
 pub struct Frame(Opaque<bindings::pt_regs>);
 
+fn guest_is_running() -> bool {
+    // SAFETY: Callable in any context.
+    unsafe { bindings::perf_guest_state() != 0 }
+}
+
 impl Frame {
     /// Wraps the registers that an interrupt saved.
     ///
@@ -56,7 +61,31 @@ impl Frame {
     /// hypervisor's, and an address from the hardware may be the guest's.
     #[inline(never)]
     pub fn interrupted_guest(&self) -> bool {
-        // SAFETY: Callable in any context.
-        unsafe { bindings::perf_guest_state() != 0 }
+        guest_is_running()
+    }
+
+    /// Returns a copy that tells the core that the sampled instruction is exactly at `ip`.
+    #[cfg(CONFIG_X86_64)]
+    pub(super) fn with_ip(&self, ip: u64) -> bindings::pt_regs {
+        // The core puts the address of a guest's exit in place of ours.
+        let exact = match guest_is_running() {
+            true => 0,
+            false => bindings::PERF_EFLAGS_EXACT as usize,
+        };
+        let cs = match ip as i64 {
+            ..0 => bindings::__KERNEL_CS as u16,
+            0.. => bindings::__USER_CS as u16,
+        };
+        // SAFETY: By the type invariants.
+        let regs = unsafe { &*self.as_raw() };
+        let mut segment = regs.__bindgen_anon_1;
+
+        segment.cs = cs;
+        bindings::pt_regs {
+            ip: ip as usize,
+            __bindgen_anon_1: segment,
+            flags: regs.flags | exact,
+            ..*regs
+        }
     }
 }

@@ -71,6 +71,7 @@ impl nmi::Handler for Samplers {
         &SLOT
     }
 
+    #[inline(always)]
     fn handle(&self, frame: &Frame, irqs_off: &LocalInterruptDisabled) -> u32 {
         let (fetch, op) = (&self.fetch, &self.op);
 

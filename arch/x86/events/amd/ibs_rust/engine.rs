@@ -93,6 +93,7 @@ impl<U: Unit> Engine<U> {
 
     /// Counts and delivers the sample that `ctl` announces. In between, `leave` gets the control
     /// value for the next one.
+    #[inline(always)]
     fn take_sample(&self, event: &Event<Self>, ctl: u64, frame: &Frame, leave: impl FnOnce(u64)) {
         let plan = event.data();
 

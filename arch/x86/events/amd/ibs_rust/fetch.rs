@@ -171,6 +171,7 @@ impl Unit for Fetch {
         length >> COUNT_SHIFT
     }
 
+    #[inline(always)]
     fn capture<D: Driver>(
         chip: &Chip,
         capture: &Capture,

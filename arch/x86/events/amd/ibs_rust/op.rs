@@ -174,6 +174,7 @@ impl Unit for Op {
         length >> COUNT_SHIFT & OpCtl::PERIOD_LOW_MASK | length & OpCtl::PERIOD_HIGH_MASK
     }
 
+    #[inline(always)]
     fn capture<D: Driver>(
         chip: &Chip,
         capture: &Capture,

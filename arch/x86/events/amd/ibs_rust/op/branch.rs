@@ -95,6 +95,7 @@ impl Wanted {
     }
 
     /// Returns the op at `ip` if it is such a branch, and any code that it takes can be read.
+    #[inline(always)]
     pub(super) fn find(
         &self,
         chip: &Chip,

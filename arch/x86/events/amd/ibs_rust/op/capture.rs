@@ -99,6 +99,7 @@ impl Capture {
         }
     }
 
+    #[inline(always)]
     pub(super) fn run<D: Driver>(
         &self,
         chip: &Chip,
@@ -170,6 +171,7 @@ impl Capture {
         Dropped::when(self.hide_kernel && is_kernel(address.get()))
     }
 
+    #[inline(always)]
     fn read_raw(
         &self,
         chip: &Chip,
@@ -219,6 +221,7 @@ impl Capture {
     }
 
     /// Fills in what `perf mem` and `perf c2c` use.
+    #[inline(always)]
     fn describe_access<D: Driver>(
         &self,
         chip: &Chip,

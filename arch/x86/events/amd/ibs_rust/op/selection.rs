@@ -95,6 +95,7 @@ impl Selection {
             || (access.load() && access.l1_miss() && access.miss_latency().get() > self.ldlat)
     }
 
+    #[inline(always)]
     pub(super) fn check(&self, chip: &Chip) -> Result<Evidence, Dropped> {
         let branch_with = |bits| {
             let data = Data::Op.read();
