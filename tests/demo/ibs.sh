@@ -38,3 +38,9 @@ printf '\nIt also gives a profile of taken branches: from, to, and Y if guessed 
 record -e ibs_op/branch_filter,swfilt/u -j any,u
 top 4 -b --sort symbol_from,symbol_to,mispredict
 cp /proc/kallsyms /out
+
+printf '\nFor later, a C program with faults on its heap:\n'
+set -- -R -d --sample-cpu --user-callchains --call-graph dwarf,1024 -e ibs_op/swfilt/u
+echo "\$ perf record $* places"
+cp /tmp/places /out
+perf record -q -c 100000 -o /out/perf.data "$@" /out/places 2>errors || { cat errors; exit 1; }

@@ -3,7 +3,7 @@
 //! Times `pmu-report` and perf side by side, on constructed recordings of a compiled program.
 //!
 //! `cargo bench` runs it. It needs gcc, binutils, GNU time, 1.2 GB of temporary space, and perf on
-//! the `PATH` or as `$PERF`.
+//! the `PATH` or as `$PERF`. That must be built with libdw or libunwind.
 
 #[path = "../tests/support/mod.rs"]
 mod support;
@@ -15,22 +15,26 @@ use std::process::{Command, Stdio};
 use fastrand::Rng;
 use support::amd::{OP_CTL, ZEN4};
 use support::compiled::{Compiled, BASE};
+use support::snapshot::Snapshot;
 
 const FUNCTIONS: usize = 2000;
 const PROCESSES: u32 = 8;
 const CPUS: u64 = 8;
 /// What half of perf's default buffer holds.
 const SAMPLES_PER_BUFFER: u64 = 2500;
+const STACKS: usize = 20_000;
 const RUNS: usize = 3;
 
 /// Functions of ten lines each.
 fn compile() -> Compiled {
     let body: String = (0..8)
-        .map(|n| format!("cells[{n}] += cells[n + {n}];\n"))
+        .map(|n| format!("p->next->cells[{n}] += p->cells[n + {n}];\n"))
         .collect();
-    let functions = (0..FUNCTIONS).map(|n| format!("void function_{n}(int n) {{\n{body}}}\n"));
+    let functions =
+        (0..FUNCTIONS).map(|n| format!("void function_{n}(struct node *p, int n) {{\n{body}}}\n"));
     let source = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
-    let start = "volatile int cells[99];\nint main(void) {}\n".to_owned();
+    let start = "struct node { struct node *next; volatile int cells[99]; };\nint main(void) {}\n"
+        .to_owned();
     fs::write(
         &source,
         functions.fold(start, |text, function| text + &function),
@@ -107,10 +111,14 @@ fn command(app: &Compiled, wrapper: &str, line: &str) -> Command {
             .args(line.split(' ')),
         None => command
             .arg(env!("CARGO_BIN_EXE_pmu-report"))
-            .args(line.split(' '))
+            .args(line.split_whitespace())
             .arg("perf.data"),
     };
-    command.args(["--symfs", app.root()]).stderr(Stdio::null());
+    // The stacks are of programs that lie where they were recorded.
+    if !app.source.ends_with("stack.c") {
+        command.args(["--symfs", app.root()]);
+    }
+    command.stderr(Stdio::null());
     command
 }
 
@@ -152,43 +160,60 @@ fn print(line: &str, [wall, cpu, rss]: [f64; 3]) {
     println!("{line:40}  {wall:8.2}  {cpu:7.2}  {rss:13.1}");
 }
 
+/// Both `lines` must show their `words`.
+fn compare(app: &Compiled, lines: [&str; 2], words: [&str; 2]) {
+    (lines.iter().zip(words)).for_each(|(line, word)| check_output(app, line, word));
+    let runs = [(); RUNS].map(|()| lines.map(|line| measure(app, line)));
+    let [ours, other] = [0, 1].map(|side| median(runs.map(|run| run[side])));
+    print(lines[0], ours);
+    print(lines[1], other);
+    println!(
+        "{:>40}  {:8.2}  {:7.2}",
+        "ratio",
+        ours[0] / other[0],
+        ours[1] / other[1]
+    );
+}
+
 fn main() {
+    const BY_LINE: &str = "ibs --by line --limit 0";
     const BY_CACHE_LINE: &str = "ibs --by cache-line";
     let pairs = [
         (
             ["ibs --limit 0", "perf report --stdio --sort sym"],
-            "function_1999",
+            ["function_1999"; 2],
         ),
         (
-            [
-                "ibs --by line --limit 0",
-                "perf report --stdio --sort srcline",
-            ],
-            ".c:20000",
+            [BY_LINE, "perf report --stdio --sort srcline"],
+            [".c:20000"; 2],
         ),
-        (["samples --format json", "perf script"], "function_1999"),
+        (["ibs --by field", BY_LINE], ["node.cells[]", ".c:20000"]),
+        (
+            ["samples --format json", "perf script"],
+            ["function_1999"; 2],
+        ),
     ];
-    let app = compile();
-
-    write_recording(&app, 1_000_000);
     println!(
         "{:40}  Wall (s)  CPU (s)  Peak RSS (MB)",
-        format!("1,000,000 samples, median of {RUNS}")
+        format!("{STACKS} stacks, median of {RUNS}")
     );
-    for (lines, word) in pairs {
-        lines.iter().for_each(|line| check_output(&app, line, word));
-        let runs = [(); RUNS].map(|()| lines.map(|line| measure(&app, line)));
-        let [ours, perf] = [0, 1].map(|side| median(runs.map(|run| run[side])));
-        print(lines[0], ours);
-        print(lines[1], perf);
-        println!(
-            "{:>40}  {:8.2}  {:7.2}",
-            "ratio",
-            ours[0] / perf[0],
-            ours[1] / perf[1]
-        );
+    let snapshot = Snapshot::new();
+    let stacks = snapshot.repeated("x86_64", snapshot.ip(), usize::MAX, STACKS);
+    snapshot.app.write("perf.data", stacks);
+    compare(
+        &snapshot.app,
+        ["samples --format json", "perf script --no-inline"],
+        ["_start"; 2],
+    );
+
+    let app = compile();
+    write_recording(&app, 1_000_000);
+    println!("1,000,000 samples, median of {RUNS}");
+    for (lines, words) in pairs {
+        compare(&app, lines, words);
     }
     print(BY_CACHE_LINE, measure(&app, BY_CACHE_LINE));
+    print("no command", measure(&app, ""));
 
     write_recording(&app, 10_000_000);
     println!("10,000,000 samples, once");

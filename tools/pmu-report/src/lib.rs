@@ -8,6 +8,8 @@
 mod call_tree;
 pub mod commands;
 mod coresight;
+mod dwarf;
+mod fields;
 mod hazard;
 mod ibs;
 mod memory;

@@ -9,7 +9,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::Parser;
 use indicatif::ProgressBar;
 use pmu_report::commands::{Cli, Command};
 use pmu_report::output::{printable, Warnings};
@@ -17,9 +16,9 @@ use pmu_report::progress;
 use pmu_report::recording::Recording;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::new(std::env::args_os());
     let warnings = Warnings::default();
-    let result = run(&cli.command, &warnings);
+    let result = run(&cli, &warnings);
 
     for warning in warnings.messages() {
         tell("warning", &warning);
@@ -33,9 +32,10 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: &Command, warnings: &Warnings) -> Result<()> {
+fn run(cli: &Cli, warnings: &Warnings) -> Result<()> {
     // A bar would garble rows that are printed while the file is read.
-    let prints_early = matches!(command, Command::Samples(_)) && io::stdout().is_terminal();
+    let prints_early =
+        matches!(cli.command, Some(Command::Samples(_))) && io::stdout().is_terminal();
     let open = |path: &Path| {
         let bar = match prints_early {
             true => ProgressBar::hidden(),
@@ -45,7 +45,7 @@ fn run(command: &Command, warnings: &Warnings) -> Result<()> {
     };
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    command.run(&open, &mut out, warnings)?;
+    cli.run(&open, &mut out, warnings)?;
     Ok(out.flush()?)
 }
 

@@ -43,21 +43,23 @@ pub fn read_page(name: &str) -> Result<String> {
     Ok(fs::read_to_string(path)?)
 }
 
-/// Builds `faulty.rs` as the pages say, and with shared libraries as most users' programs have.
-/// Returns what a guest needs to have it.
+/// Builds the programs as the pages say, and with shared libraries as most users' programs have.
+/// Returns what a guest needs to have them.
 fn program_files() -> Result<PathBuf> {
     static IS_BUILT: Mutex<bool> = Mutex::new(false);
     let [built, files] = ["built", "files"].map(|name| build::cache().join(SUITE).join(name));
     let mut is_built = IS_BUILT.lock().unwrap();
 
     if !*is_built {
-        let mut rustc = Command::new("rustc");
+        let [mut rustc, mut gxx] = ["rustc", "g++"].map(Command::new);
 
         fs::create_dir_all(&built)?;
         rustc.args(["--edition=2021", "-O", "-g", "-Crelocation-model=static"]);
         rustc.args(["-Clink-arg=-Wl,--emit-relocs", "-o"]);
         rustc.arg(built.join("program"));
         build::output(rustc.arg(build::top().join("tests/guest/faulty.rs")))?;
+        gxx.args(["-O2", "-g", "-o"]).arg(built.join("places"));
+        build::output(gxx.arg(build::top().join("tests/programs/places.cpp")))?;
         build::script("files.sh", &[&built, &files])?;
         *is_built = true;
     }
@@ -67,7 +69,7 @@ fn program_files() -> Result<PathBuf> {
 fn guest_script(steps: &[Step]) -> String {
     let mut script = String::from(
         "set -e; mkdir /etc/modprobe.d /etc/modules-load.d; cd /out; cp /bin/workload .\n\
-         [ ! -e /tmp/program ] || cp /tmp/program .\n",
+         [ ! -e /tmp/program ] || cp /tmp/program /tmp/places .\n",
     );
 
     for (number, step) in steps.iter().enumerate().filter(|(_, s)| !runs_here(s)) {

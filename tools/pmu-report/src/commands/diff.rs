@@ -13,15 +13,15 @@ use clap::Args;
 use serde_json::{json, Value};
 
 use super::Open;
-use crate::output::{figure_cell, file_name, printable, to_object, write_json};
+use crate::output::{brief_cell, figure_cell, file_name, to_object, write_json};
 use crate::output::{Align, Csv, Format, Object, Table, Warnings, WithRows};
 use crate::report::{columns, figure_keys, By, EventList, EventRows, Kind, Report};
-use crate::report::{weighted_key, Whole, PERIOD};
+use crate::report::{weighted_key, Moments, Whole, LATENCY_TOTAL, PERIOD};
 use crate::report::{write_omitted, Figure, RowOptions, ScanOptions, Tally};
 use crate::symbols::UNKNOWN;
 
 const PARTS: [&str; 3] = ["before", "after", "change"];
-/// What a table has room for, beside the figure that it is sorted by.
+/// What a wide table has room for, beside the figure that it is sorted by.
 const TABLE_FIGURES: [&str; 7] = [
     "l1_miss_percent",
     "l3_miss_percent",
@@ -45,7 +45,8 @@ pub struct Options {
     /// What a row stands for
     #[arg(long, default_value = "function", value_parser = By::parser_up_to(By::Source))]
     by: By,
-    /// Put the rows first in which this changed most [default: period, or samples without one]
+    /// Put the rows first in which this changed most [default: period, or samples without one;
+    /// latency_total for fields]
     #[arg(long, value_name = "KEY", value_parser = PossibleValuesParser::new(figure_keys(&Kind::ALL)))]
     sort: Option<String>,
     #[command(flatten)]
@@ -66,6 +67,8 @@ struct Comparison {
     key: String,
     /// The figures of all rows together.
     whole: [Vec<Figure>; 2],
+    /// Theirs of `key`.
+    moments: Option<[Moments; 2]>,
     rows: Vec<(Object, [Tally; 2])>,
     omitted: usize,
 }
@@ -76,11 +79,12 @@ pub(super) fn run(
     out: &mut dyn Write,
     warnings: &Warnings,
 ) -> Result<()> {
+    let by = options.by.in_format(options.format);
     let mut before_scan = options.scan.clone();
     before_scan.symbols.symfs = options.before_symfs.clone().or(before_scan.symbols.symfs);
     let collect = |path: &Path, scan| {
         warnings.set_subject(Some(path));
-        let report = Report::collect(open(path)?, &Kind::ALL, options.by, scan, warnings);
+        let report = Report::collect(open(path)?, &Kind::ALL, by, scan, warnings);
         warnings.set_subject(None);
         report.with_context(|| path.display().to_string())
     };
@@ -110,19 +114,26 @@ pub(super) fn run(
         Format::Json => {
             let events = comparisons.iter().map(|comparison| {
                 let mut head = comparison.names();
-                head.extend(parts(&comparison.whole));
+                head.extend(comparison.compare(&comparison.whole, comparison.moments));
                 WithRows::new(head.into(), || comparison.lines())
             });
             let report = EventList {
-                head: json!({ "by": options.by }),
+                head: json!({ "by": by }),
                 events: events.collect(),
             };
             write_json(out, report, warnings)?;
         }
-        Format::Csv => write_csv(out, &comparisons, options.by)?,
-        Format::Table => comparisons
-            .iter()
-            .try_for_each(|c| c.write_table(out, options.by))?,
+        Format::Csv => write_csv(out, &comparisons, by)?,
+        Format::Table => {
+            for comparison in &comparisons {
+                comparison.write_table(out, by, options.rows.wide)?;
+            }
+            writeln!(
+                out,
+                "*: beyond sampling error. Runs vary on top of that, so repeat them to be sure."
+            )?;
+            writeln!(out, "Share: of all after. Shift: its change in points, which holds for runs of any length.")?;
+        }
     }
     Ok(())
 }
@@ -165,10 +176,12 @@ fn pair_events<'a>(reports: &'a [Report; 2], warnings: &Warnings) -> Vec<[&'a Ev
 /// Leaves the keys that stay the same when a program is rebuilt, moved and run again.
 fn lasting_names(mut names: Object) -> Object {
     let is_known = |key| names.get(key).is_some_and(|name| name != UNKNOWN);
-    let fleeting: &[_] = match (is_known("file"), is_known("function") || is_known("data")) {
+    let has_line = is_known("file") || is_known("own_file");
+    let fleeting: &[_] = match (has_line, is_known("function") || is_known("data")) {
+        _ if is_known("field") => &["offset"],
         (true, _) => &["function", "library"],
         (false, true) => &["address", "library"],
-        (false, false) => &["pid"],
+        (false, false) => &["pid", "tid"],
     };
     names.retain(|key, _| !fleeting.contains(&key.as_str()));
     if let Some(Value::String(path)) = names.get_mut("library") {
@@ -199,12 +212,22 @@ impl Comparison {
 
         let totals = events.map(|event| event.whole);
         let has_periods = totals.iter().all(|total| total.has_periods);
-        let key = options.sort.as_deref().unwrap_or(PERIOD);
+        let usual = if options.by == By::Field {
+            LATENCY_TOTAL
+        } else {
+            PERIOD
+        };
+        let key = weighted_key(
+            options.sort.as_deref().unwrap_or(usual),
+            events[0].kind,
+            has_periods,
+        );
         let mut comparison = Self {
             name: events[0].name.clone(),
             kind: events[0].kind,
             totals,
-            key: weighted_key(key, events[0].kind, has_periods).into(),
+            key: key.into(),
+            moments: moments(&whole, key, events[0].kind),
             whole: [0, 1].map(|side| whole[side].figures(events[0].kind, totals[side])),
             rows: Vec::new(),
             omitted: rows
@@ -260,58 +283,100 @@ impl Comparison {
     fn lines(&self) -> impl Iterator<Item = Object> + '_ {
         self.rows.iter().map(|(names, tallies)| {
             let mut line = names.clone();
-            line.extend(parts(&self.sides(tallies)));
+            line.extend(self.compare(&self.sides(tallies), moments(tallies, &self.key, self.kind)));
             line
         })
     }
 
-    fn write_table(&self, out: &mut dyn Write, by: By) -> io::Result<()> {
-        let key = self.key.as_str();
-        writeln!(out, "{}: change in {key}\n", printable(&self.name))?;
-
-        let mut others = vec![("samples", "Samples")];
-        others.extend(
-            columns(self.kind)
-                .iter()
-                .filter(|column| TABLE_FIGURES.contains(&column.0)),
+    /// The [`PARTS`], and whether chance explains the changes in the figure sorted by.
+    fn compare(&self, sides: &[Vec<Figure>; 2], moments: Option<[Moments; 2]>) -> Object {
+        let mut parts = parts(sides);
+        let figure = sides[0].iter().find(|figure| figure.key == self.key);
+        let (Some(figure), Some(row), Some(whole)) = (figure, moments, self.moments) else {
+            return parts;
+        };
+        let (in_figure, in_share) = match figure.key {
+            "percent" | "period_percent" => (Moments::shares_differ(row, whole), None),
+            _ if figure.basis.is_some() => (Moments::means_differ(row), None),
+            _ => {
+                let [before, after] = [0, 1].map(|side| {
+                    Value::from(
+                        row[side]
+                            .share_of(whole[side])
+                            .map(|share| (share * 1e4).round() / 100.0),
+                    )
+                });
+                parts["change"]["share"] = change(&before, &after).into();
+                (parts["before"]["share"], parts["after"]["share"]) = (before, after);
+                (
+                    Some(Moments::sums_differ(row, whole)),
+                    Moments::shares_differ(row, whole),
+                )
+            }
+        };
+        parts.insert(
+            "beyond_noise".into(),
+            json!({ "figure": in_figure, "share": in_share }),
         );
-        others.retain(|column| column.0 != key);
-        let alignments = std::iter::repeat_n(Align::Right, 4 + others.len());
-        let mut table = Table::new(alignments.chain([Align::Left]));
-        let headings = ["Before", "After", "Change", "Ratio"].into_iter();
+        parts
+    }
+
+    fn write_table(&self, out: &mut dyn Write, by: By, is_wide: bool) -> io::Result<()> {
+        let key = self.key.as_str();
+        let more = columns(self.kind)
+            .iter()
+            .filter(|column| TABLE_FIGURES.contains(&column.0));
+        let mut others = Vec::from_iter([("samples", "Samples")].iter().chain(more));
+        others.retain(|column| is_wide && column.0 != key);
+        let headings = ["Before", "After", "Change ", "Ratio", "Share", "Shift "];
+        let alignments = std::iter::repeat_n(Align::Right, headings.len() + others.len());
+        let mut table = Table::new(alignments.chain([Align::Left])).fit(is_wide);
+        table.push_heading(&format!("{}: change in {key}", self.name));
+        table.push_heading("");
         table.push(
             headings
+                .into_iter()
                 .chain(others.iter().map(|c| c.1))
                 .chain([by.heading()]),
         );
 
+        let all = ("(all)".into(), self.compare(&self.whole, self.moments));
         let rows = self.lines().map(|line| (by.title(&line), line));
-        for (title, line) in [("(all)".into(), parts(&self.whole))]
-            .into_iter()
-            .chain(rows)
-        {
-            let text = |part, key| figure_cell(key, line[part].get(key));
+        for (title, line) in [all].into_iter().chain(rows) {
+            let cell = if is_wide { figure_cell } else { brief_cell };
+            let text = |part, key| cell(key, line[part].get(key));
+            let mark = |what| match line.get("beyond_noise").is_some_and(|is| is[what] == true) {
+                true => '*',
+                false => ' ',
+            };
             let [before, after, change] = PARTS.map(|part| line[part][key].as_f64());
             let sign = if change > Some(0.0) { "+" } else { "" };
             let ratio = before.filter(|&before| before != 0.0).zip(after);
             let ratio = ratio.map_or("-".into(), |(before, after)| {
                 format!("{:.2}x", after / before)
             });
+            let shift = line["change"]["share"].as_f64();
             let main = [
                 text("before", key),
                 text("after", key),
-                format!("{sign}{}", text("change", key)),
+                format!("{sign}{}{}", text("change", key), mark("figure")),
                 ratio,
+                figure_cell("percent", line["after"].get("share")),
+                shift.map_or("- ".into(), |shift| format!("{shift:+.2}{}", mark("share"))),
             ];
             let others = others
                 .iter()
-                .map(|&(key, _)| format!("{} > {}", text("before", key), text("after", key)));
+                .map(|&&(key, _)| format!("{} > {}", text("before", key), text("after", key)));
             table.push(main.into_iter().chain(others).chain([title]));
         }
         table.write(out)?;
         write_omitted(out, self.omitted)?;
         writeln!(out)
     }
+}
+
+fn moments([before, after]: &[Tally; 2], key: &str, kind: Kind) -> Option<[Moments; 2]> {
+    Some([before.moments(key, kind)?, after.moments(key, kind)?])
 }
 
 fn parts([before, after]: &[Vec<Figure>; 2]) -> Object {
@@ -338,13 +403,14 @@ fn write_csv(out: &mut dyn Write, comparisons: &[Comparison], by: By) -> io::Res
         .iter()
         .map(|comparison| comparison.kind)
         .collect();
-    let figures = figure_keys(&kinds).into_iter();
+    let figures = figure_keys(&kinds).into_iter().chain(["share"]);
     let figures = figures.flat_map(|key| PARTS.map(|part| format!("{part}.{key}")));
     let names = ["event", "kind"]
         .iter()
         .chain(by.keys())
         .map(|&key| key.into());
-    let mut csv = Csv::new(out, names.chain(figures))?;
+    let noise = ["beyond_noise.figure", "beyond_noise.share"].map(String::from);
+    let mut csv = Csv::new(out, names.chain(figures).chain(noise))?;
     for comparison in comparisons {
         for mut line in comparison.lines() {
             line.extend(comparison.names());

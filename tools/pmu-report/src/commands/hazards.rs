@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::Input;
 use crate::hazard::labels::{Aspect, Label};
-use crate::output::{percent, printable, to_object, Align, Csv, Format, Table, Warnings};
+use crate::output::{percent, to_object, Align, Csv, Format, Table, Warnings};
 use crate::recording::Recording;
 use crate::report::{sort_keys, By, Count, EventRows, Kind, Report, Row, RowOptions, ScanOptions};
 
@@ -23,7 +23,7 @@ pub struct Options {
     #[command(flatten)]
     pub(super) input: Input,
     /// What a row stands for
-    #[arg(long, default_value = "function", value_parser = By::parser_up_to(By::Process))]
+    #[arg(long, default_value = "function", value_parser = By::parser_up_to(By::Thread))]
     by: By,
     /// Put the rows with the most of this first, or sort them by name [default: period]
     #[arg(long, value_name = "KEY", value_parser = sort_keys(KINDS))]
@@ -41,7 +41,8 @@ pub(super) fn run(
     warnings: &Warnings,
 ) -> Result<()> {
     let format = options.input.format;
-    let mut report = Report::collect(recording, KINDS, options.by, &options.scan, warnings)?;
+    let by = options.by.in_format(format);
+    let mut report = Report::collect(recording, KINDS, by, &options.scan, warnings)?;
     report.rank(options.sort.as_deref(), &options.rows, format);
 
     match format {
@@ -55,7 +56,7 @@ pub(super) fn run(
             for event in &report.events {
                 report.write_table(out, event, ("Main cause", main_cause))?;
                 for row in event.rows() {
-                    write_details(out, &report, event, &row)?;
+                    write_details(out, &report, event, &row, options.rows.wide)?;
                 }
                 write_cures(out, event)?;
             }
@@ -117,15 +118,16 @@ fn write_details(
     report: &Report,
     event: &EventRows,
     row: &Row,
+    is_wide: bool,
 ) -> io::Result<()> {
     let title = report.by.title(&event.names(row, &report.symbols));
-    writeln!(out, "{}", printable(&title))?;
 
     let mut entries: Vec<_> = values(row).collect();
     let is_harmless = |aspect: Aspect, label: &Label| aspect.can_harm() && label.cure.is_none();
     entries.sort_by_key(|(aspect, label, _)| is_harmless(*aspect, label));
 
-    let mut table = Table::new([Align::Left, Align::Left, Align::Right, Align::Left]);
+    let mut table = Table::new([Align::Left, Align::Left, Align::Right, Align::Left]).fit(is_wide);
+    table.push_heading(&title);
     let mut last_heading = "";
     for (aspect, label, count) in &entries {
         let heading = if is_harmless(*aspect, label) {
@@ -147,7 +149,11 @@ fn write_details(
 fn write_cures(out: &mut dyn Write, event: &EventRows) -> io::Result<()> {
     let mut lines = Vec::new();
     for (_, label, _) in event.rows().flat_map(|row| causes(&row)) {
-        let line = format!("  {}: {}", label.words, label.cure.unwrap_or_default());
+        let line = format!(
+            "  {}:\n      {}",
+            label.words,
+            label.cure.unwrap_or_default()
+        );
         if !lines.contains(&line) {
             lines.push(line);
         }

@@ -22,8 +22,8 @@ pub struct Options {
     /// What a row stands for
     #[arg(long, value_enum, default_value = "function")]
     by: By,
-    /// Put the rows with the most of this first, or sort them by name [default: period, or
-    /// contended_latency for cache lines]
+    /// Put the rows with the most of this first, or sort them by name [default: period;
+    /// latency_total for fields; contended_latency for cache lines]
     #[arg(long, value_name = "KEY", value_parser = sort_keys(KINDS))]
     sort: Option<String>,
     #[command(flatten)]
@@ -38,7 +38,8 @@ pub(super) fn run(
     out: &mut dyn Write,
     warnings: &Warnings,
 ) -> Result<()> {
-    let (by, format) = (options.by, options.input.format);
+    let format = options.input.format;
+    let by = options.by.in_format(format);
     let mut report = Report::collect(recording, KINDS, by, &options.scan, warnings)?;
     report.rank(options.sort.as_deref(), &options.rows, format);
 
@@ -47,7 +48,7 @@ pub(super) fn run(
             report.write_json(out, |event, row| report.describe(event, row), warnings)?
         }
         Format::Csv => {
-            let sharing: &[_] = match by {
+            let more: &[_] = match by {
                 By::CacheLine => &[
                     "threads",
                     "cpus",
@@ -57,9 +58,10 @@ pub(super) fn run(
                     "contended_latency",
                 ],
                 By::Page => &["threads", "cpus"],
+                By::Field => &["function", "own_file", "own_line"],
                 _ => &[],
             };
-            let columns = [&["event", "kind"], by.keys(), &figure_keys(KINDS), sharing];
+            let columns = [&["event", "kind"], by.keys(), &figure_keys(KINDS), more];
             let mut csv = Csv::new(out, columns.concat())?;
             for event in &report.events {
                 for row in event.rows() {

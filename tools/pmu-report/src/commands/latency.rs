@@ -11,7 +11,7 @@ use clap::Args;
 use serde_json::{json, Value};
 
 use super::Input;
-use crate::output::{figure_cell, percent, printable, to_object, write_file, write_histograms};
+use crate::output::{figure_cell, percent, to_object, write_file, write_histograms, write_line};
 use crate::output::{Align, Bar, Csv, Format, Histogram, Table, Warnings};
 use crate::recording::Recording;
 use crate::report::{By, Count, EventRows, Kind, Report, Row, ScanOptions};
@@ -132,8 +132,9 @@ fn bucket_fields(event: &EventRows, (range, count): &(Range<u64>, Count)) -> Val
 
 fn histogram(report: &Report, event: &EventRows, row: &Row) -> Histogram {
     let (fields, buckets) = (report.describe(event, row), buckets(row));
-    let [source, mean, p90, total] = ["source", "latency_mean", "latency_p90", "latency_total"]
-        .map(|key| figure_cell(key, fields.get(key)));
+    let [source, mean, p90] =
+        ["source", "latency_mean", "latency_p90"].map(|key| figure_cell(key, fields.get(key)));
+    let share = percent(row.tally.wait(), event.whole.latency).unwrap_or_default();
     let all: Count = buckets.iter().map(|bucket| bucket.1).sum();
     let bar = |(range, count): (_, Count)| Bar {
         range,
@@ -143,7 +144,7 @@ fn histogram(report: &Report, event: &EventRows, row: &Row) -> Histogram {
     Histogram {
         title: source,
         caption: format!(
-            "{} samples, mean {mean}, 90% within {p90}, {total} cycles in all ({})",
+            "{share:.1}% of the wait, {} samples, mean {mean}, 90% within {p90} ({})",
             all.samples, event.name
         ),
         bars: buckets.into_iter().map(bar).collect(),
@@ -151,12 +152,8 @@ fn histogram(report: &Report, event: &EventRows, row: &Row) -> Histogram {
 }
 
 fn write_bars(out: &mut dyn Write, histogram: &Histogram) -> io::Result<()> {
-    writeln!(
-        out,
-        "\n{}: {}",
-        histogram.title,
-        printable(&histogram.caption)
-    )?;
+    writeln!(out)?;
+    write_line(out, &format!("{}: {}", histogram.title, histogram.caption))?;
     let tallest = histogram.tallest();
     let mut table = Table::new([Align::Right, Align::Right, Align::Right, Align::Left]);
     for Bar {

@@ -7,28 +7,32 @@ mod diff;
 mod hazards;
 mod ibs;
 mod latency;
+mod overview;
 mod pprof;
 mod samples;
 mod summary;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use clap::error::ErrorKind;
 use clap::{Args, Parser, Subcommand};
 
 use crate::output::{Format, Warnings};
 use crate::recording::Recording;
+use crate::report::ScanOptions;
 
 const EXAMPLES: &str = "\
 Examples:
-  Which functions miss the caches, on AMD:
+  What costs most, on AMD:
     perf record -a -R -d -e ibs_op// -- ./workload
-    pmu-report ibs perf.data --sort latency_total
+    pmu-report perf.data
 
-  Which lines, which variables, and which cache lines threads fight over:
+  Which fields, which lines, and which cache lines threads fight over:
+    pmu-report ibs perf.data --by field
     pmu-report ibs perf.data --by line --function hot_loop
-    pmu-report ibs perf.data --by data
     pmu-report ibs perf.data --by cache-line
 
   What holds instructions up, on POWER:
@@ -43,11 +47,53 @@ Examples:
 
 /// Turns IBS, hazard, register and CoreSight recordings of Linux perf into answers
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES)]
+#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Cli {
     /// What to report.
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
+    /// Without a command: show the costliest findings of this recording, or of - for standard input
+    #[arg(required = true)]
+    file: Option<PathBuf>,
+    #[command(flatten)]
+    scan: ScanOptions,
+    /// The arguments as they were given.
+    #[arg(skip)]
+    words: Vec<String>,
+}
+
+impl Cli {
+    /// Reads a command line, which starts with the program's name. A wrong one ends the program.
+    pub fn new(words: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        let words = Vec::from_iter(words.into_iter().map(Into::into));
+        let parsed = Self::try_parse_from(&words).unwrap_or_else(|error| {
+            // A mistyped command passes for a file, and the next word gets the blame.
+            if error.kind() == ErrorKind::ArgumentConflict {
+                let only_commands = Command::augment_subcommands(clap::Command::new("pmu-report"));
+                only_commands.get_matches_from(&words);
+            }
+            error.exit()
+        });
+        Self {
+            words: words
+                .iter()
+                .skip(1)
+                .map(|word| word.to_string_lossy().into())
+                .collect(),
+            ..parsed
+        }
+    }
+
+    /// Writes the report to `out`.
+    pub fn run(&self, open: Open, out: &mut dyn Write, warnings: &Warnings) -> Result<()> {
+        match (&self.command, &self.file) {
+            (Some(command), _) => command.run(open, out, warnings),
+            (None, Some(file)) => {
+                overview::run(&self.scan, &self.words, open(file)?, out, warnings)
+            }
+            (None, None) => unreachable!("clap requires one of them"),
+        }
+    }
 }
 
 /// A report and its options.
@@ -56,7 +102,7 @@ pub enum Command {
     /// The machine, the events, and counts of samples, lost records and throttling
     #[command(after_help = "Example:\n  pmu-report summary perf.data --format json")]
     Summary(Input),
-    /// AMD IBS: cache, TLB, branch and latency figures by function, line or variable
+    /// AMD IBS: cache, TLB, branch and latency figures by function, line, variable or field
     #[command(after_help = "Examples:
   pmu-report ibs perf.data --sort latency_total
   pmu-report ibs perf.data --by line --data table --format csv")]
@@ -97,8 +143,7 @@ pub struct Input {
 pub type Open<'a> = &'a dyn Fn(&Path) -> Result<Recording>;
 
 impl Command {
-    /// Writes the report to `out`.
-    pub fn run(&self, open: Open, out: &mut dyn Write, warnings: &Warnings) -> Result<()> {
+    fn run(&self, open: Open, out: &mut dyn Write, warnings: &Warnings) -> Result<()> {
         match self {
             Self::Summary(input) => summary::run(input.format, open(&input.file)?, out, warnings),
             Self::Ibs(options) => ibs::run(options, open(&options.input.file)?, out, warnings),

@@ -19,7 +19,7 @@ use crate::recording::{Header, Recording};
 use crate::report::{
     scan, warn_of_hidden_callers, Count, Figure, Kind, Outcome, ScanOptions, Seen, Tally, Whole,
 };
-use crate::symbols::{Location, Symbolizer, UNKNOWN};
+use crate::symbols::{Location, Scope, Symbolizer, UNKNOWN};
 
 /// Keeps the counts within 250 MB.
 const DISTINCT_SAMPLE_LIMIT: usize = 3_600_000;
@@ -186,22 +186,24 @@ fn sums(tally: &Tally, kind: Kind, whole: Whole) -> impl Iterator<Item = Figure>
 }
 
 /// The sampled instruction, and then its callers.
-fn locations<'a>(seen: &'a Seen) -> impl Iterator<Item = Location> + 'a {
-    let location = seen.location;
-    let mut callers = seen.callers().map(|(_, caller)| caller).peekable();
-    // A chain starts where the interrupt came, which is at or soon after the sampled instruction.
-    callers.next_if(|first| first.whole_symbol() == location.whole_symbol());
-    [location].into_iter().chain(callers)
+fn locations(seen: &Seen) -> impl Iterator<Item = Location> {
+    let callers = seen.stack().into_iter().skip(1).map(|(_, caller)| caller);
+    [seen.location].into_iter().chain(callers)
 }
 
 fn add_location(profile: &mut Profile, seen: &Seen, location: Location) -> u64 {
     let symbols = seen.symbols;
-    let scopes = symbols.scopes(seen.header, location).unwrap_or_default();
-    let frames = scopes.iter().map(|scope| Frame {
-        function: scope.function.as_deref().unwrap_or(UNKNOWN),
-        file: scope.line.map_or("", |line| line.file),
-        line: scope.line.and_then(|line| line.number).unwrap_or(0),
-    });
+    symbols.expect_debug_data(seen.header, location);
+    let scopes = symbols.scopes(seen.header, location);
+    let functions = Vec::from_iter(scopes.iter().map(Scope::function));
+    let frames = scopes
+        .iter()
+        .zip(&functions)
+        .map(|(scope, function)| Frame {
+            function: function.as_deref().unwrap_or(UNKNOWN),
+            file: scope.line.map_or("", |line| line.file),
+            line: scope.line.and_then(|line| line.number).unwrap_or(0),
+        });
     let mut frames: Vec<_> = frames.collect();
     // The outermost has its symbol's name, as in the tables.
     match (symbols.function_name(location), frames.last_mut()) {

@@ -26,6 +26,9 @@ pub struct Options {
     /// Add the source file and line
     #[arg(long)]
     lines: bool,
+    /// Add the field that a load or a store touched
+    #[arg(long)]
+    fields: bool,
     #[command(flatten)]
     scan: ScanOptions,
 }
@@ -50,6 +53,8 @@ described! {
         counter: Option<u64>,
         file: Option<&'a str>,
         line: Option<u32>,
+        thread: Option<&'a str>,
+        field: Option<&'a str>,
     }
 }
 
@@ -107,7 +112,7 @@ fn write_all<S: LineSink>(
                 sink = Some(start(seen.header)?);
             }
             if let Some(sink) = &mut sink {
-                describe(seen, options.lines, sink);
+                describe(seen, options, sink);
                 sink.end_line()?;
             }
             Ok(())
@@ -126,7 +131,7 @@ fn write_all<S: LineSink>(
     Ok(finished?)
 }
 
-fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
+fn describe(seen: &Seen, options: &Options, sink: &mut impl Sink) {
     let Seen {
         header,
         symbols,
@@ -135,7 +140,10 @@ fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
         ..
     } = *seen;
     let line_at = |location: Location| {
-        let line = with_lines.then(|| symbols.line(header, location)).flatten();
+        let line = options
+            .lines
+            .then(|| symbols.line(header, location))
+            .flatten();
         (
             line.map(|line| line.file),
             line.and_then(|line| line.number),
@@ -160,6 +168,8 @@ fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
         counter: sample.counter,
         file,
         line,
+        thread: seen.thread_name().map(|name| &**name),
+        field: options.fields.then(|| Some(&*seen.field()?.name)).flatten(),
     };
     basics.describe(sink);
 
@@ -176,8 +186,8 @@ fn describe(seen: &Seen, with_lines: bool, sink: &mut impl Sink) {
             });
         }
     }
-    if sample.callchain.is_some() {
-        let callers = seen.callers().map(|(ip, location)| {
+    if header.events[sample.event].has_callchain() {
+        let callers = seen.stack().into_iter().map(|(ip, location)| {
             let (file, line) = line_at(location);
             Caller {
                 ip: Hex(ip),
@@ -254,7 +264,7 @@ const TABLE_COLUMNS: [(&str, &str, usize); 7] = [
     ("library", "Details", 0),
 ];
 /// The fields outside a group that follow the columns.
-const TABLE_DETAILS: [&str; 4] = ["counter", "file", "line", "callchain"];
+const TABLE_DETAILS: [&str; 5] = ["counter", "file", "line", "field", "callchain"];
 
 struct TableLines<'a> {
     out: &'a mut dyn Write,

@@ -71,21 +71,23 @@ const HARMLESS: Option<&str> = None;
 const SHORTEN_CHAINS: Option<&str> = Some("shorten chains of results that depend on each other");
 const MIX_WORK: Option<&str> = Some("spread out instructions that need the same unit");
 const LARGER_PAGES: Option<&str> = Some("use huge pages, or keep the data on fewer pages");
-const FEWER_MISSES: Option<&str> = Some("make the data smaller, walk it in order, or prefetch it");
+pub(crate) const FEWER_MISSES: Option<&str> =
+    Some("make the data smaller, walk it in order, or prefetch it");
 const KEEP_IN_REGISTER: Option<&str> =
     Some("keep the value in a register, or load it later and at the size that it was stored");
 const ALIGN: Option<&str> = Some("align the data, so that no access crosses a cache line");
 const LOAD_EARLY: Option<&str> = Some("load earlier, and follow fewer pointers");
 const FEWER_STORES: Option<&str> =
     Some("store less often, and not to cache lines that other threads use");
-const PREDICTABLE: Option<&str> = Some("sort the data, avoid the branch, or build with a profile");
+pub(crate) const PREDICTABLE: Option<&str> =
+    Some("sort the data, avoid the branch, or build with a profile");
 const DIRECT_CALLS: Option<&str> =
     Some("replace indirect calls and jump tables on the hot path by direct ones");
 const NO_DIVISION: Option<&str> =
     Some("replace divisions and square roots, or move them out of the loop");
 const KEEP_APART: Option<&str> = Some("keep what one thread stores out of others' cache lines");
-const KEEP_NEAR: Option<&str> = Some("run the thread on the node that has its data");
-const COMPACT_CODE: Option<&str> =
+pub(crate) const KEEP_NEAR: Option<&str> = Some("run the thread on the node that has its data");
+pub(crate) const COMPACT_CODE: Option<&str> =
     Some("keep hot code together: build with a profile, and inline less");
 
 const INSTRUCTIONS: &[Label] = labels! {

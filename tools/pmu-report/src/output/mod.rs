@@ -6,6 +6,7 @@
 mod csv;
 mod file;
 mod json;
+mod shorten;
 mod stream;
 mod svg;
 mod table;
@@ -25,7 +26,7 @@ pub(crate) use file::write_file;
 pub(crate) use json::{without_nulls, write_json, JsonLines, WithRows};
 pub(crate) use stream::{described, Describe, LineSink, Scalar, Sink};
 pub(crate) use svg::{write_histograms, Bar, Histogram};
-pub(crate) use table::{Align, Table};
+pub(crate) use table::{write_line, Align, Table, SCREEN_WIDTH};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {
@@ -119,6 +120,22 @@ pub(crate) fn figure_cell(key: &str, value: Option<&Value>) -> String {
         Some((value, Some(figure))) if value.is_f64() => format!("{figure:.0}"),
         Some((value, _)) => cell(value).into(),
         None => "-".into(),
+    }
+}
+
+/// As [`figure_cell`], but with a large sum in millions or more.
+pub(crate) fn brief_cell(key: &str, value: Option<&Value>) -> String {
+    let figure = value.and_then(Value::as_f64).unwrap_or(0.0);
+    let units = [
+        (1e18, 'E'),
+        (1e15, 'P'),
+        (1e12, 'T'),
+        (1e9, 'G'),
+        (1e6, 'M'),
+    ];
+    match units.iter().find(|unit| figure.abs() >= unit.0) {
+        Some((size, letter)) => format!("{:.2}{letter}", figure / size),
+        None => figure_cell(key, value),
     }
 }
 

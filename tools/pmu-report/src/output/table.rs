@@ -7,11 +7,14 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::printable;
+use super::shorten::shorten;
 
+pub(crate) const SCREEN_WIDTH: usize = 100;
+const GAP: &str = "  ";
 /// A longer cell, such as a C++ name, pushes its own row out and leaves the others alone.
 const WIDEST_COLUMN: usize = 60;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Align {
     Left,
     Right,
@@ -20,8 +23,9 @@ pub(crate) enum Align {
 pub(crate) struct Table {
     alignments: Vec<Align>,
     rows: Vec<Vec<String>>,
-    /// Lines that stand outside the columns, each with the index of the row above it.
+    /// Lines that stand outside the columns, each with the number of rows above it.
     notes: Vec<(usize, String)>,
+    fits_screen: bool,
 }
 
 impl Table {
@@ -30,6 +34,16 @@ impl Table {
             alignments: alignments.into_iter().collect(),
             rows: Vec::new(),
             notes: Vec::new(),
+            fits_screen: false,
+        }
+    }
+
+    /// Shortens the text that would make it wider than a screen, unless it `is_wide`.
+    pub(crate) fn fit(self, is_wide: bool) -> Self {
+        let fits_screen = !is_wide;
+        Self {
+            fits_screen,
+            ..self
         }
     }
 
@@ -38,35 +52,69 @@ impl Table {
         self.rows.push(cells.collect());
     }
 
-    /// Adds an indented line below the last row.
-    pub(crate) fn push_note(&mut self, note: &str) {
+    /// Adds a line that stands outside the columns.
+    pub(crate) fn push_heading(&mut self, heading: &str) {
         self.notes
-            .push((self.rows.len() - 1, printable(note).into()));
+            .push((self.rows.len(), printable(heading).into()));
     }
 
-    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    /// Adds an indented line below the last row.
+    pub(crate) fn push_note(&mut self, note: &str) {
+        self.push_heading(&format!("         {note}"));
+    }
+
+    fn widths(&self) -> Vec<usize> {
+        let widest = if self.fits_screen {
+            SCREEN_WIDTH
+        } else {
+            WIDEST_COLUMN
+        };
         let mut widths = vec![0; self.alignments.len()];
         for row in &self.rows {
             for (width, cell) in widths.iter_mut().zip(row) {
-                *width = cell.width().clamp(*width, WIDEST_COLUMN);
+                *width = cell.width().clamp(*width, widest);
             }
         }
+        let columns = widths.iter().filter(|&&width| width != 0);
+        let needed: usize = columns.map(|width| width + GAP.len()).sum();
+        for _ in (SCREEN_WIDTH + GAP.len()..needed).filter(|_| self.fits_screen) {
+            let columns = widths.iter_mut().zip(&self.alignments);
+            let texts = columns.filter(|column| *column.1 == Align::Left);
+            if let Some(width) = texts.map(|column| column.0).max() {
+                *width = width.saturating_sub(1);
+            }
+        }
+        widths
+    }
 
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let widths = self.widths();
+        let fitted =
+            |text: &str, width| shorten(text, if self.fits_screen { width } else { usize::MAX });
         let mut notes = self.notes.iter().peekable();
-        for (index, row) in self.rows.iter().enumerate() {
+        for index in 0..=self.rows.len() {
+            while let Some((_, note)) = notes.next_if(|note| note.0 == index) {
+                writeln!(out, "{}", fitted(note, SCREEN_WIDTH))?;
+            }
+            let Some(row) = self.rows.get(index) else {
+                break;
+            };
             let mut line = String::new();
-            for ((cell, width), align) in row.iter().zip(&widths).zip(&self.alignments) {
-                let gap = " ".repeat(width.saturating_sub(cell.width()));
+            for ((cell, &width), align) in row.iter().zip(&widths).zip(&self.alignments) {
+                let cell = fitted(cell, width);
+                let padding = " ".repeat(width.saturating_sub(cell.width()));
                 line.extend(match align {
-                    Align::Left => [cell, &gap, "  "],
-                    Align::Right => [&gap, cell, "  "],
+                    Align::Left => [&cell, &padding, GAP],
+                    Align::Right => [&padding, &cell, GAP],
                 });
             }
             writeln!(out, "{}", line.trim_end())?;
-            while let Some((_, note)) = notes.next_if(|note| note.0 == index) {
-                writeln!(out, "         {note}")?;
-            }
         }
         Ok(())
     }
+}
+
+/// Writes a line that fits a screen.
+pub(crate) fn write_line(out: &mut dyn Write, text: &str) -> io::Result<()> {
+    writeln!(out, "{}", shorten(&printable(text), SCREEN_WIDTH))
 }

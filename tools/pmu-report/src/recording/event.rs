@@ -92,10 +92,9 @@ impl Event {
             frequency: rate.filter(|_| by_frequency),
             fixed_period: rate.filter(|_| !by_frequency),
             inherited: flags.contains(AttrFlags::INHERIT),
-            hides_callers: layout.sample_format.contains(SampleFormat::STACK_USER)
-                || layout
-                    .branch_sample_format
-                    .contains(BranchSampleFormat::CALL_STACK)
+            hides_callers: layout
+                .branch_sample_format
+                .contains(BranchSampleFormat::CALL_STACK)
                 || flags.contains(DEFER_CALLCHAIN),
             maps_data: flags.contains(AttrFlags::MMAP_DATA),
             maps_build_ids: flags.contains(AttrFlags::BUILD_ID),
@@ -125,7 +124,7 @@ impl Event {
     }
 
     pub(crate) fn has_callchain(&self) -> bool {
-        self.layout.sample_format.contains(SampleFormat::CALLCHAIN)
+        (self.layout.sample_format).intersects(SampleFormat::CALLCHAIN | SampleFormat::STACK_USER)
     }
 
     pub(crate) fn has_raw_data(&self) -> bool {

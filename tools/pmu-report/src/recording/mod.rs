@@ -26,6 +26,7 @@ use anyhow::{ensure, Result};
 use linux_perf_event_reader::{CpuMode, RecordType};
 
 use crate::output::Warnings;
+pub(crate) use callchain::Call;
 use callchain::Callchain;
 use counters::Counters;
 pub(crate) use event::Event;

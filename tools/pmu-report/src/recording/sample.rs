@@ -5,6 +5,7 @@
 //! The reader crate's own parser swaps group and single reads, and does not step over
 //! `WEIGHT_STRUCT`, lost counts or branch counters. Each shifts the fields that are wanted here.
 
+use linux_perf_event_reader::constants::PERF_RECORD_MISC_EXACT_IP;
 use linux_perf_event_reader::{
     BranchSampleFormat, CpuMode, ReadFormat, RecordParseInfo, SampleFormat as Has,
 };
@@ -21,6 +22,8 @@ pub(crate) struct Sample<'a> {
     pub(crate) event: usize,
     pub(crate) mode: CpuMode,
     pub(crate) ip: Option<u64>,
+    /// Whether `ip` is that of the very instruction, and not of one after it.
+    pub(crate) is_exact: bool,
     pub(crate) pid: Option<i32>,
     pub(crate) tid: Option<i32>,
     pub(crate) time: Option<u64>,
@@ -34,6 +37,8 @@ pub(crate) struct Sample<'a> {
     pub(crate) callchain: Option<Callchain<'a>>,
     pub(crate) raw: Option<Fields<'a>>,
     pub(crate) regs_user: Option<Registers<'a>>,
+    /// A copy of the user's stack, from its pointer in `regs_user` up.
+    pub(crate) stack: Option<Fields<'a>>,
     pub(crate) weight: Option<u64>,
     pub(crate) data_src: Option<u64>,
     pub(crate) regs_intr: Option<Registers<'a>>,
@@ -118,7 +123,7 @@ impl<'a> Sample<'a> {
             Has::REGS_USER,
             Registers::parse(&mut body, layout.sample_regs_user)
         );
-        field!(Has::STACK_USER, take_stack(&mut body));
+        let stack = field!(Has::STACK_USER, take_stack(&mut body));
         let mut weight = field!(Has::WEIGHT | Has::WEIGHT_STRUCT, body.u64());
         if has(Has::WEIGHT_STRUCT) {
             // The first weight is the low half of the word in either byte order.
@@ -135,6 +140,7 @@ impl<'a> Sample<'a> {
             event,
             mode: CpuMode::from_misc(misc),
             ip,
+            is_exact: misc & PERF_RECORD_MISC_EXACT_IP != 0,
             pid,
             tid,
             time,
@@ -146,6 +152,7 @@ impl<'a> Sample<'a> {
             callchain: callchain.map(Callchain),
             raw,
             regs_user: regs_user.flatten(),
+            stack,
             weight,
             data_src,
             regs_intr: regs_intr.flatten(),
@@ -173,7 +180,7 @@ fn take_branches<'a>(body: &mut Fields<'a>, format: BranchSampleFormat) -> Optio
 
 fn take_stack<'a>(body: &mut Fields<'a>) -> Option<Fields<'a>> {
     let size = body.u64()?;
-    let stack = body.take(size)?;
-    let _used_size = body.take_words((size != 0).into())?;
-    Some(stack)
+    let mut stack = body.take(size)?;
+    let used = if size != 0 { body.u64()? } else { 0 };
+    stack.take(used.min(size))
 }

@@ -14,8 +14,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use serde_json::{json, Value};
 
 use super::observation::Outcome;
+use super::place::Place;
 use super::sharing::{Contention, Use};
 use super::{Count, Seen, Tally};
+use crate::fields::Field;
 use crate::memory::{Access, Source};
 use crate::output::{to_object, Hex, Object};
 use crate::recording::Header;
@@ -38,18 +40,39 @@ struct Actor {
     /// The process whose memory it touched, and its name then. The kernel's memory has neither.
     owner: (Option<i32>, Option<Rc<str>>),
     tid: Option<i32>,
+    thread: Option<Rc<str>>,
     cpu: Option<u32>,
+}
+
+/// An instruction, and what it touched.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Spot {
+    pub(super) code: Location,
+    pub(super) caller: Option<Location>,
+    pub(super) data: Location,
+    pub(super) field: Option<&'static Field>,
+}
+
+impl Spot {
+    pub(super) fn of(seen: &Seen, with_field: bool) -> Self {
+        let data = seen.data();
+        Self {
+            code: seen.location,
+            caller: None,
+            data: data.unwrap_or_default().whole_symbol(),
+            field: with_field.then(|| seen.field_at(data)).flatten(),
+        }
+    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
 struct Site {
-    code: Location,
-    data: Location,
+    spot: Spot,
     load: bool,
     store: bool,
     width: u32,
     other_core: Option<bool>,
-    is_from_l3: bool,
+    source: Option<Source>,
 }
 
 #[derive(Default)]
@@ -70,6 +93,7 @@ struct Listed {
     loads: u64,
     stores: u64,
     cpus: BTreeSet<u32>,
+    thread: Option<Rc<str>>,
     period_by_site: BTreeMap<u32, u64>,
 }
 
@@ -81,21 +105,27 @@ impl Blocks {
     }
 
     #[inline(never)]
-    pub(super) fn add(&mut self, seen: &Seen, (access, address): (Access, u64), period: u64) {
+    pub(super) fn add(
+        &mut self,
+        seen: &Seen,
+        (access, address): (Access, u64),
+        spot: Spot,
+        period: u64,
+    ) {
         let pid = seen.sample.pid.filter(|_| !is_kernel_address(address));
         let (actor, _) = self.actors.insert_full(Actor {
             owner: (pid, seen.symbols.process_name(pid).cloned()),
             tid: seen.sample.tid,
+            thread: seen.thread_name().cloned(),
             cpu: seen.sample.cpu,
         });
         let (site, _) = self.sites.insert_full(Site {
-            code: seen.location,
-            data: seen.data().unwrap_or_default().whole_symbol(),
+            spot,
             load: access.load,
             store: access.store,
             width: access.width.unwrap_or(1),
             other_core: access.other_core,
-            is_from_l3: access.source == Some(Source::L3),
+            source: access.source,
         });
         self.touches.push(Touch {
             address,
@@ -156,6 +186,21 @@ impl Blocks {
         tally
     }
 
+    /// Each access that waited, where it was served, and its weighted cycles.
+    pub(super) fn waits(
+        &self,
+        row: usize,
+    ) -> impl Iterator<Item = (Spot, Option<Source>, u64)> + Clone + '_ {
+        let waits = self.touches(row).filter_map(|(touch, _, site)| {
+            Some((
+                site.spot,
+                site.source,
+                touch.period * u64::from(touch.outcome.latency()?),
+            ))
+        });
+        waits.filter(|wait| wait.2 != 0)
+    }
+
     /// For a row that is a cache line.
     pub(super) fn contention(&self, row: usize) -> Contention {
         let uses = self.touches(row).map(|(touch, actor, site)| Use {
@@ -164,7 +209,7 @@ impl Blocks {
             bytes: Use::bytes(touch.address, site.width, self.size),
             store: site.store,
             other_core: site.other_core,
-            is_from_l3: site.is_from_l3,
+            is_from_l3: site.source == Some(Source::L3),
             period: touch.period,
             latency: touch.outcome.latency().unwrap_or(0),
         });
@@ -174,7 +219,7 @@ impl Blocks {
     pub(super) fn names(&self, row: usize, symbols: &Symbolizer) -> Object {
         let mut periods = BTreeMap::<_, u64>::new();
         for (touch, _, site) in self.touches(row) {
-            *periods.entry(site.data).or_default() += touch.period;
+            *periods.entry(site.spot.data).or_default() += touch.period;
         }
         let busiest = periods.into_iter().max_by_key(|&(_, period)| period);
         let first = &self.touches[self.bounds[row] as usize];
@@ -214,26 +259,31 @@ impl Blocks {
                 listed.loads += u64::from(site.load);
                 listed.stores += u64::from(site.store);
                 listed.cpus.extend(actor.cpu);
+                listed.thread = listed.thread.take().max(actor.thread.clone());
                 *listed.period_by_site.entry(touch.site).or_default() += touch.period;
             }
         }
 
         let accesses = listed.iter().filter_map(|(key @ &(offset, tid), listed)| {
             let sites = (listed.period_by_site.iter()).map(|(&s, p)| (&self.sites[s as usize], p));
-            let (site, _) = sites.max_by_key(|&(site, period)| (site.store, period, site.code))?;
-            let line = symbols.line(header, site.code);
-            Some(json!({
+            let (site, _) =
+                sites.max_by_key(|&(site, period)| (site.store, period, site.spot.code))?;
+            let line = symbols.line(header, site.spot.code);
+            let mut access = to_object(json!({
                 "offset": Hex(offset),
                 "tid": tid,
+                "thread": listed.thread.as_deref(),
                 "cpus": (!listed.cpus.is_empty()).then_some(&listed.cpus),
                 "loads": listed.loads,
                 "stores": listed.stores,
                 "period": periods[key],
-                "data": symbols.data_name(site.data),
-                "function": symbols.function_name(site.code),
+                "data": symbols.data_name(site.spot.data),
+                "field": site.spot.field.map(|field| &field.name),
                 "file": line.map(|line| line.file),
                 "line": line.and_then(|line| line.number),
-            }))
+            }));
+            access.extend(Place::of(site.spot.code, header, symbols).names(symbols));
+            Some(access)
         });
         to_object(json!({
             "threads": threads,

@@ -6,24 +6,27 @@ use std::rc::Rc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::ValueEnum;
-use rustc_hash::FxHashSet;
 use serde::Serialize;
 use serde_json::json;
 
 use super::Seen;
+use crate::fields::Field;
 use crate::memory::Source;
-use crate::output::{cell, file_name, to_object, Hex, Object};
-use crate::symbols::{Location, Symbolizer, UNKNOWN};
+use crate::output::{cell, file_name, to_object, Format, Hex, Object};
+use crate::symbols::{Line, Location, Symbolizer, UNKNOWN};
 
 #[derive(Clone, Copy, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum By {
     Function,
     Line,
+    OwnLine,
     Instruction,
     Library,
     Process,
+    Thread,
     Data,
+    Field,
     Source,
     CacheLine,
     Page,
@@ -32,9 +35,11 @@ pub(crate) enum By {
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Key {
     Code(Location),
-    Line(Rc<str>, Option<u32>),
-    Process(Option<i32>, Option<Rc<str>>),
+    Line(Line),
+    /// A process or a thread.
+    Task(Option<i32>, Option<Rc<str>>),
     Data(Location),
+    Field(Option<&'static Field>),
     Source(Option<Source>),
 }
 
@@ -46,15 +51,26 @@ impl By {
             .try_map(|name| Self::from_str(&name, false))
     }
 
+    /// People are after their own lines.
+    pub(crate) fn in_format(self, format: Format) -> Self {
+        match (self, format) {
+            (Self::Line, Format::Table) => Self::OwnLine,
+            _ => self,
+        }
+    }
+
     /// The keys that name a row.
     pub(crate) fn keys(self) -> &'static [&'static str] {
         match self {
             Self::Function => &["function", "library"],
             Self::Line => &["file", "line", "function", "library"],
+            Self::OwnLine => &["own_file", "own_line", "function", "library"],
             Self::Instruction => &["address", "function", "offset", "library"],
             Self::Library => &["library"],
             Self::Process => &["pid", "process"],
+            Self::Thread => &["tid", "thread"],
             Self::Data => &["data", "library"],
+            Self::Field => &["type", "field", "offset"],
             Self::Source => &["source"],
             Self::CacheLine | Self::Page => &["address", "data", "pid", "process"],
         }
@@ -63,11 +79,13 @@ impl By {
     pub(crate) fn heading(self) -> &'static str {
         match self {
             Self::Function => "Function",
-            Self::Line => "Line",
+            Self::Line | Self::OwnLine => "Line",
             Self::Instruction => "Instruction",
             Self::Library => "Library",
             Self::Process => "Process",
+            Self::Thread => "Thread",
             Self::Data => "Data",
+            Self::Field => "Field",
             Self::Source => "Source",
             Self::CacheLine => "Cache line",
             Self::Page => "Page",
@@ -82,14 +100,15 @@ impl By {
     pub(crate) fn needs(self) -> Option<&'static str> {
         match self {
             Self::Source => Some("load"),
+            Self::Field => Some("load or store"),
             Self::Data | Self::CacheLine | Self::Page => Some("data address"),
             _ => None,
         }
     }
 
-    /// Cache lines and pages have none. `files` keeps one copy of each source file's name.
+    /// Cache lines and pages have none.
     #[inline(always)]
-    pub(super) fn key(self, seen: &Seen, files: &mut FxHashSet<Rc<str>>) -> Option<Key> {
+    pub(super) fn key(self, seen: &Seen) -> Option<Key> {
         let Seen {
             header,
             symbols,
@@ -105,18 +124,20 @@ impl By {
             Self::Function => function(),
             Self::Line => symbols
                 .line(header, location)
-                .map_or_else(function, |line| {
-                    let file = files.get(line.file).cloned().unwrap_or_else(|| {
-                        let file = Rc::<str>::from(line.file);
-                        files.insert(file.clone());
-                        file
-                    });
-                    Key::Line(file, line.number)
-                }),
+                .map_or_else(function, Key::Line),
+            Self::OwnLine => symbols
+                .own_line(header, location)
+                .map_or_else(function, Key::Line),
             Self::Instruction => Key::Code(location),
             Self::Library => Key::Code(symbols.whole_library(location)),
-            Self::Process => Key::Process(sample.pid, symbols.process_name(sample.pid).cloned()),
+            Self::Process => Key::Task(sample.pid, symbols.process_name(sample.pid).cloned()),
+            Self::Thread => Key::Task(sample.tid, seen.thread_name().cloned()),
             Self::Data => Key::Data(seen.data()?.whole_symbol()),
+            Self::Field => {
+                seen.observation.access?;
+                symbols.expect_debug_data(header, location);
+                Key::Field(seen.field())
+            }
             Self::Source => Key::Source(seen.observation.access.filter(|a| a.load)?.source),
             Self::CacheLine | Self::Page => return None,
         })
@@ -128,14 +149,15 @@ impl By {
         let library = field("library");
         let file = file_name(&library);
         let (name, remark) = match self {
-            Self::Line if fields.contains_key("file") => {
-                let line = fields.get("line").map_or("?".into(), cell);
+            Self::Line | Self::OwnLine if fields.contains_key(self.keys()[0]) => {
+                let (path, line) = (field(self.keys()[0]), fields.get(self.keys()[1]));
+                let line = line.map_or("?".into(), cell);
                 (
-                    format!("{}:{line}", file_name(&field("file"))).into(),
+                    format!("{}:{line}", file_name(&path)).into(),
                     field("function"),
                 )
             }
-            Self::Function | Self::Line => (field("function"), file.into()),
+            Self::Function | Self::Line | Self::OwnLine => (field("function"), file.into()),
             Self::Instruction if !fields.contains_key("offset") => (field("address"), file.into()),
             Self::Instruction => (
                 format!("{}+{}", field("function"), field("offset")).into(),
@@ -143,6 +165,8 @@ impl By {
             ),
             Self::Library => return library.into(),
             Self::Process => (field("process"), field("pid")),
+            Self::Thread => (field("thread"), field("tid")),
+            Self::Field => return field("field").into(),
             Self::Data => (field("data"), file.into()),
             Self::Source => return field("source").into(),
             Self::CacheLine | Self::Page => (
@@ -167,15 +191,22 @@ impl Key {
                 "offset": symbols.offset_in_function(location).map(Hex),
                 "library": symbols.library_path(location).unwrap_or(UNKNOWN),
             }),
-            Self::Line(ref file, line) => json!({
-                "file": **file,
-                "line": line,
+            Self::Line(line) => json!({
+                "file": line.file,
+                "line": line.number,
+                "own_file": line.file,
+                "own_line": line.number,
                 "function": symbols.function_name(code),
                 "library": symbols.library_path(code),
             }),
-            Self::Process(pid, ref name) => json!({
-                "pid": pid,
-                "process": name.as_deref().unwrap_or(UNKNOWN),
+            Self::Task(id, ref name) => {
+                let name = name.as_deref().unwrap_or(UNKNOWN);
+                json!({ "pid": id, "process": name, "tid": id, "thread": name })
+            }
+            Self::Field(field) => json!({
+                "type": field.map(|field| &field.type_name),
+                "field": field.map_or(UNKNOWN, |field| &field.name),
+                "offset": field.map(|field| field.offset),
             }),
             Self::Data(location) => json!({
                 "data": symbols.data_name(location),

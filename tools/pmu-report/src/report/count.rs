@@ -14,11 +14,17 @@ use super::observation::Outcome;
 pub(crate) struct Count {
     pub(crate) samples: u64,
     pub(crate) period: u64,
+    /// The sum of the squares of the periods, which tells the sampling error.
+    pub(super) squares: f64,
 }
 
 impl Count {
     pub(super) fn one(period: u64) -> Self {
-        Self { samples: 1, period }
+        Self {
+            samples: 1,
+            period,
+            squares: (period as f64).powi(2),
+        }
     }
 }
 
@@ -27,6 +33,7 @@ impl AddAssign for Count {
     fn add_assign(&mut self, other: Self) {
         self.samples += other.samples;
         self.period += other.period;
+        self.squares += other.squares;
     }
 }
 
@@ -43,7 +50,7 @@ impl Sum for Count {
 pub(crate) struct Whole {
     pub(crate) count: Count,
     pub(crate) has_periods: bool,
-    latency: u64,
+    pub(crate) latency: u64,
 }
 
 impl Whole {

@@ -2,17 +2,20 @@
 
 //! The options that narrow a report to some of the samples.
 
+use std::borrow::Cow;
 use std::ops::RangeInclusive;
+use std::rc::Rc;
 
 use anyhow::{ensure, Context, Result};
 use clap::Args;
 use rustc_hash::FxHashMap;
 
 use super::Seen;
-use crate::symbols::{Location, UNKNOWN};
+use crate::fields::Field;
+use crate::symbols::{is_spelled, Location, UNKNOWN};
 
-/// Linux cuts the name of a process to this many bytes.
-const PROCESS_NAME_SIZE: usize = 15;
+/// Linux cuts the name of a process or a thread to this many bytes.
+const TASK_NAME_SIZE: usize = 15;
 
 /// A sample must pass each option, and match one of the values of an option that is repeated.
 #[derive(Args, Clone, Default, PartialEq)]
@@ -22,20 +25,23 @@ pub(crate) struct Filter {
     #[arg(long, value_name = "PID|NAME")]
     process: Vec<String>,
     /// Only these threads
-    #[arg(long, value_name = "TID,...", value_delimiter = ',')]
-    thread: Vec<i32>,
+    #[arg(long, value_name = "TID|NAME,...", value_delimiter = ',')]
+    thread: Vec<String>,
     /// Only these CPUs, such as 0,4-7
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = parse_cpus)]
     cpu: Vec<RangeInclusive<u32>>,
     /// Only code in this program or library
     #[arg(long, value_name = "PATH|NAME")]
     library: Vec<String>,
-    /// Only this function; scopes, parameters and template arguments may be left out
+    /// Only this function, inlined or not; scopes, parameters and template arguments may be left out
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
     /// Only loads and stores of this row of `--by data`
     #[arg(long, value_name = "NAME")]
     data: Vec<String>,
+    /// Only loads and stores of this row of `--by field`, or of any field of this type
+    #[arg(long, value_name = "NAME")]
+    field: Vec<String>,
     /// Only these seconds after the first sample, such as 1.5,3 or 10,
     #[arg(long, value_name = "FROM,TO", value_parser = parse_seconds)]
     time: Vec<RangeInclusive<u64>>,
@@ -45,7 +51,10 @@ pub(crate) struct Filter {
 #[derive(Default)]
 pub(super) struct Matches {
     functions: FxHashMap<Location, bool>,
+    inlined: FxHashMap<Cow<'static, str>, bool>,
+    instructions: FxHashMap<Location, bool>,
     data: FxHashMap<Location, bool>,
+    fields: FxHashMap<&'static Field, bool>,
 }
 
 fn parse_cpus(text: &str) -> Result<RangeInclusive<u32>> {
@@ -77,6 +86,12 @@ fn any_of<T>(wanted: &[T], matches: impl FnMut(&T) -> bool) -> bool {
     wanted.is_empty() || wanted.iter().any(matches)
 }
 
+fn is_task(id: Option<i32>, name: Option<&Rc<str>>, wanted: &str) -> bool {
+    let name = name.map_or(UNKNOWN, |name| name);
+    let is_cut = name.len() == TASK_NAME_SIZE && wanted.starts_with(name);
+    is_cut || name == wanted || wanted.parse().is_ok_and(|wanted| id == Some(wanted))
+}
+
 impl Filter {
     /// Whether the first sample has to come first.
     pub(super) fn needs_order(&self) -> bool {
@@ -85,7 +100,7 @@ impl Filter {
 
     /// Whether it can keep some of the accesses that fight over a cache line, and not others.
     pub(super) fn splits_lines(&self) -> bool {
-        let by_name = [&self.library, &self.function, &self.data];
+        let by_name = [&self.library, &self.function, &self.data, &self.field];
         by_name.iter().any(|names| !names.is_empty())
             || !self.thread.is_empty()
             || !self.cpu.is_empty()
@@ -118,29 +133,17 @@ impl Filter {
             "--time: the samples have no time; record with -T"
         );
 
-        Ok(any_of(&self.thread, |&tid| sample.tid == Some(tid))
-            && any_of(&self.cpu, |cpus| {
-                sample.cpu.is_some_and(|cpu| cpus.contains(&cpu))
-            })
-            && any_of(&self.time, |span| {
-                elapsed.is_some_and(|time| span.contains(&time))
-            })
-            && any_of(&self.process, |wanted| {
-                let name = symbols
-                    .process_name(sample.pid)
-                    .map_or(UNKNOWN, |name| name);
-                let is_cut = name.len() == PROCESS_NAME_SIZE && wanted.starts_with(name);
-                is_cut || name == wanted || wanted.parse().is_ok_and(|pid| sample.pid == Some(pid))
-            })
-            && any_of(&self.library, |wanted| symbols.is_library(location, wanted))
-            && *matches
-                .functions
-                .entry(location.whole_symbol())
-                .or_insert_with(|| {
-                    any_of(&self.function, |wanted| {
-                        symbols.is_function(location, wanted)
-                    })
-                })
+        Ok(any_of(&self.thread, |wanted| {
+            is_task(sample.tid, seen.thread_name(), wanted)
+        }) && any_of(&self.cpu, |cpus| {
+            sample.cpu.is_some_and(|cpu| cpus.contains(&cpu))
+        }) && any_of(&self.time, |span| {
+            elapsed.is_some_and(|time| span.contains(&time))
+        }) && any_of(&self.process, |wanted| {
+            is_task(sample.pid, symbols.process_name(sample.pid), wanted)
+        }) && any_of(&self.library, |wanted| symbols.is_library(location, wanted))
+            && (self.function.is_empty() || self.is_in_function(seen, matches))
+            && (self.field.is_empty() || self.is_field(seen, matches))
             && (self.data.is_empty()
                 || seen.data().is_some_and(|data| {
                     let is_wanted = || self.data.iter().any(|wanted| symbols.is_data(data, wanted));
@@ -149,5 +152,48 @@ impl Filter {
                         .entry(data.whole_symbol())
                         .or_insert_with(is_wanted)
                 })))
+    }
+
+    fn is_in_function(&self, seen: &Seen, matches: &mut Matches) -> bool {
+        let (symbols, location) = (seen.symbols, seen.location);
+        let by_symbol = || {
+            self.function
+                .iter()
+                .any(|wanted| symbols.is_function(location, wanted))
+        };
+        let is_inlined = || {
+            let inlined = symbols
+                .scopes(seen.header, location)
+                .into_iter()
+                .rev()
+                .skip(1);
+            inlined.filter_map(|scope| scope.raw_name).any(|name| {
+                let is_wanted =
+                    |name: &Cow<str>| self.function.iter().any(|wanted| is_spelled(name, wanted));
+                *matches.inlined.entry(name).or_insert_with_key(is_wanted)
+            })
+        };
+        *matches
+            .functions
+            .entry(location.whole_symbol())
+            .or_insert_with(by_symbol)
+            || location.symbol.is_some()
+                && *matches
+                    .instructions
+                    .entry(location)
+                    .or_insert_with(is_inlined)
+    }
+
+    fn is_field(&self, seen: &Seen, matches: &mut Matches) -> bool {
+        let Some(field) = seen.field() else {
+            return seen.observation.access.is_some()
+                && self.field.iter().any(|name| name == UNKNOWN);
+        };
+        let is_wanted =
+            |wanted: &String| is_spelled(&field.name, wanted) || is_spelled(field.whole(), wanted);
+        *matches
+            .fields
+            .entry(field)
+            .or_insert_with(|| self.field.iter().any(is_wanted))
     }
 }

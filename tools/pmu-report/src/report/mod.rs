@@ -6,7 +6,11 @@ mod blocks;
 mod by;
 mod count;
 mod filter;
+mod findings;
+mod layout;
+mod noise;
 mod observation;
+mod place;
 mod ranking;
 mod rows;
 mod scan;
@@ -17,26 +21,45 @@ mod write;
 use std::collections::BTreeMap;
 
 use anyhow::{bail, ensure, Result};
-use rustc_hash::FxHashSet;
 
 use crate::hazard::{self, labels::Aspect};
 use crate::ibs;
 use crate::output::{Object, Warnings};
 use crate::recording::{Header, Recording};
 use crate::symbols::Symbolizer;
-use blocks::Blocks;
+use blocks::{Blocks, Spot};
 pub(crate) use by::By;
 pub(crate) use count::{add_periods, Count, Whole};
+pub(crate) use findings::{Finding, Findings, Subject, Trouble, MISPREDICT_CYCLES};
+pub(crate) use noise::Moments;
 pub(crate) use observation::{Kind, Outcome};
 pub(crate) use ranking::{sort_keys, RowOptions};
 pub(crate) use rows::{EventRows, Row};
 pub(crate) use scan::{scan, warn_of_hidden_callers, ScanOptions, Seen};
-pub(crate) use tally::{figure_keys, weighted_key, Figure, Tally, PERIOD};
+pub(crate) use tally::{figure_keys, weighted_key, Figure, Tally, LATENCY_TOTAL, PERIOD};
 pub(crate) use write::{columns, write_omitted, EventList};
 
 // Over all events, so that a report stays within a gigabyte.
 const ROW_LIMIT: usize = 1_800_000;
 const ACCESS_LIMIT: usize = 12_000_000;
+
+#[inline]
+fn check_rows(rows: usize) -> Result<()> {
+    ensure!(
+        rows <= ROW_LIMIT,
+        "the report is over the limit of {ROW_LIMIT} rows; narrow it with a filter"
+    );
+    Ok(())
+}
+
+fn check_accesses(accesses: usize) -> Result<()> {
+    ensure!(
+        accesses <= ACCESS_LIMIT,
+        "the report is over the limit of {ACCESS_LIMIT} loads and stores; \
+         narrow it with --time or --process"
+    );
+    Ok(())
+}
 
 pub(crate) struct Report<'a> {
     pub(crate) by: By,
@@ -58,7 +81,6 @@ impl<'a> Report<'a> {
     ) -> Result<Self> {
         let mut symbols = Symbolizer::new(&options.symbols, warnings)?;
         let mut events = BTreeMap::new();
-        let mut files = FxHashSet::default();
         let (mut other_samples, mut keyless, mut rows, mut accesses) = (0, 0, 0, 0);
 
         if !options.filter.needs_order() {
@@ -70,27 +92,18 @@ impl<'a> Report<'a> {
             let event = || event.or_insert_with(|| EventRows::new(by, kind));
             if !kinds.contains(&kind) {
                 other_samples += 1;
-            } else if let Some(key) = by.key(seen, &mut files) {
+            } else if let Some(key) = by.key(seen) {
                 let event = event();
                 let count = event.count(seen)?;
-                rows += usize::from(event.tally(key, seen, count));
-                ensure!(
-                    rows <= ROW_LIMIT,
-                    "the report is over the limit of {ROW_LIMIT} rows; narrow it with a filter"
-                );
+                rows += event.tally(key, seen, count);
+                check_rows(rows)?;
             } else if let Some(access) = Blocks::access(seen).filter(|_| by.is_block()) {
                 let event = event();
                 let period = event.count(seen)?.period;
-                event
-                    .blocks
-                    .get_or_insert_default()
-                    .add(seen, access, period);
+                let spot = Spot::of(seen, by == By::CacheLine);
+                (event.blocks.get_or_insert_default()).add(seen, access, spot, period);
                 accesses += 1;
-                ensure!(
-                    accesses <= ACCESS_LIMIT,
-                    "the report is over the limit of {ACCESS_LIMIT} loads and stores; \
-                     narrow it with --time or --process"
-                );
+                check_accesses(accesses)?;
             } else {
                 keyless += 1;
             }
@@ -161,6 +174,9 @@ impl<'a> Report<'a> {
     pub(crate) fn describe(&self, event: &EventRows, row: &Row) -> Object {
         let has_periods = event.whole.has_periods;
         let mut fields = event.names(row, &self.symbols);
+        if let Some(place) = event.place(row, &self.header, &self.symbols) {
+            fields.extend(place.names(&self.symbols));
+        }
         let figures = row.tally.figures(event.kind, event.whole);
         fields.extend(figures.into_iter().map(|f| (f.key.into(), f.value)));
         if let Some(contention) = event.contention(row.index) {

@@ -123,6 +123,15 @@ impl Outcome {
         (self.0 >> index & 1 != 0).then_some(self.0 >> (Self::HAPPENED + index) & 1 != 0)
     }
 
+    /// Whether the measure with the count `key` happened.
+    pub(super) fn has(self, kind: Kind, key: &str) -> bool {
+        let index = kind
+            .measures()
+            .iter()
+            .position(|measure| measure.count == key);
+        index.and_then(|index| self.of_measure(index)) == Some(true)
+    }
+
     pub(super) fn latency(self) -> Option<u32> {
         (self.0 >> Self::TIMED & 1 != 0).then_some((self.0 >> Self::DETAIL) as u32)
     }

@@ -2,13 +2,14 @@
 
 //! Which rows are shown, and in what order.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use clap::builder::PossibleValuesParser;
 use clap::Args;
 
 use super::rows::Ranking;
-use super::{figure_keys, weighted_key, By, Kind, Report, PERIOD};
+use super::{figure_keys, weighted_key, By, Kind, Report, LATENCY_TOTAL, PERIOD};
 use crate::output::Format;
 
 /// Rows that fit a screen.
@@ -37,6 +38,9 @@ pub(crate) struct RowOptions {
     /// When sorting by a percentage or a latency, put last the rows where fewer samples give it
     #[arg(long, value_name = "COUNT", default_value = "20")]
     pub(crate) min_samples: u64,
+    /// In a table, show every column, and names in full
+    #[arg(long)]
+    pub(crate) wide: bool,
 }
 
 impl RowOptions {
@@ -54,16 +58,17 @@ impl Report<'_> {
     /// with the greater share.
     pub(crate) fn rank(&mut self, key: Option<&str>, options: &RowOptions, format: Format) {
         let (by, symbols) = (self.by, &self.symbols);
-        let key = key.unwrap_or(if by == By::CacheLine {
-            CONTENDED_LATENCY
-        } else {
-            PERIOD
+        let key = key.unwrap_or(match by {
+            By::CacheLine => CONTENDED_LATENCY,
+            By::Field => LATENCY_TOTAL,
+            _ => PERIOD,
         });
 
         for event in &mut self.events {
             let (kind, whole) = (event.kind, event.whole);
             let key = weighted_key(key, kind, whole.has_periods);
-            let mut any_too_few = false;
+            let (mut any_too_few, total) = (false, Cell::new(None));
+            let add = |part| total.set(Some(total.get().unwrap_or(0) + part));
             let mut by_figure = |index: u32| {
                 let figure = event.row(index as usize).tally.figure(key, kind, whole)?;
                 // Figures are never negative, so their bits order as they do.
@@ -72,6 +77,11 @@ impl Report<'_> {
                     .basis
                     .is_none_or(|basis| basis >= options.min_samples);
                 any_too_few |= !has_enough;
+                figure
+                    .value
+                    .as_u64()
+                    .filter(|_| figure.basis.is_none())
+                    .map(add);
                 Some((has_enough, value))
             };
 
@@ -82,16 +92,21 @@ impl Report<'_> {
                 NAME => order.sort_by_cached_key(|&index| {
                     by.title(&event.names(&event.row(index as usize), symbols))
                 }),
-                _ if CONTENTION.contains(&key) => order.sort_by_cached_key(|&index| {
+                _ if CONTENTION.contains(&key) => sort_by_key(&mut order, |index| {
                     let contention = event.contention(index as usize).unwrap_or_default();
                     let latency = if key == CONTENDED_LATENCY {
                         contention.latency
                     } else {
                         0
                     };
+                    add(if key == CONTENDED_LATENCY {
+                        latency
+                    } else {
+                        contention.count.period
+                    });
                     Reverse((latency, contention.count.period))
                 }),
-                _ => order.sort_by_cached_key(|&index| Reverse(by_figure(index))),
+                _ => sort_by_key(&mut order, |index| Reverse(by_figure(index))),
             }
             event.ranking = Ranking {
                 key: match key {
@@ -100,10 +115,20 @@ impl Report<'_> {
                     _ => Some(key.into()),
                 },
                 min_samples: any_too_few.then_some(options.min_samples),
+                total: total.get(),
+                is_wide: options.wide,
                 omitted: order.len().saturating_sub(options.limit(format)),
             };
             order.truncate(options.limit(format));
             event.order = order;
         }
+    }
+}
+
+/// Asks for the key of each row exactly once, even of a lone one.
+fn sort_by_key<K: Ord>(order: &mut [u32], mut key: impl FnMut(u32) -> K) {
+    match *order {
+        [lone] => _ = key(lone),
+        _ => order.sort_by_cached_key(|&index| key(index)),
     }
 }

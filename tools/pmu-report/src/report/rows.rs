@@ -6,13 +6,16 @@ use std::borrow::Cow;
 
 use anyhow::Result;
 use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::blocks::Blocks;
 use super::by::Key;
+use super::place::{heaviest, Place};
 use super::sharing::Contention;
 use super::{By, Count, Kind, Seen, Tally, Whole};
+use crate::fields::Field;
 use crate::output::Object;
+use crate::recording::Header;
 use crate::symbols::{Location, Symbolizer};
 
 pub(crate) struct EventRows {
@@ -24,6 +27,8 @@ pub(crate) struct EventRows {
     /// Unless the rows are `blocks`.
     tallied: IndexMap<Key, Tallied, FxBuildHasher>,
     pub(super) blocks: Option<Blocks>,
+    /// The instructions that touch each field, with the cycles that they stand for.
+    sites: FxHashMap<&'static Field, FxHashMap<Location, u128>>,
     /// The rows to show, by their indices.
     pub(super) order: Vec<u32>,
     pub(super) ranking: Ranking,
@@ -38,6 +43,9 @@ pub(super) struct Ranking {
     pub(super) min_samples: Option<u64>,
     /// How many rows were cut off by `--limit`.
     pub(super) omitted: usize,
+    /// The sum of `key` over all rows, if it is one.
+    pub(super) total: Option<u64>,
+    pub(super) is_wide: bool,
 }
 
 struct Tallied {
@@ -61,6 +69,7 @@ impl EventRows {
             by,
             tallied: IndexMap::default(),
             blocks: None,
+            sites: FxHashMap::default(),
             order: Vec::new(),
             ranking: Ranking::default(),
         }
@@ -75,22 +84,59 @@ impl EventRows {
         )
     }
 
-    /// Gives whether that made a new row.
+    /// Gives how many new rows and sites that made.
     #[inline(always)]
-    pub(super) fn tally(&mut self, key: Key, seen: &Seen, count: Count) -> bool {
+    pub(super) fn tally(&mut self, key: Key, seen: &Seen, count: Count) -> usize {
+        let new_sites = match key {
+            Key::Field(Some(field)) => self.add_site(field, seen, count),
+            _ => 0,
+        };
         let code = seen.location.whole_symbol();
         let row = self.tallied.entry(key).or_insert_with(|| Tallied {
             code,
             tally: Tally::default(),
         });
         row.tally.add(seen.observation.outcome, count);
-        if self.by == By::Line && row.code != code {
+        if matches!(self.by, By::Line | By::OwnLine) && row.code != code {
             row.code = Location {
                 image: row.code.image.filter(|_| row.code.image == code.image),
                 ..Location::default()
             };
         }
-        row.tally.total.samples == 1
+        new_sites + usize::from(row.tally.total.samples == 1)
+    }
+
+    #[inline(never)]
+    fn add_site(&mut self, field: &'static Field, seen: &Seen, count: Count) -> usize {
+        let sites = self.sites.entry(field).or_default();
+        let (known, cycles) = (sites.len(), seen.observation.outcome.latency().unwrap_or(1));
+        *sites.entry(seen.location).or_default() += u128::from(count.period) * u128::from(cycles);
+        sites.len() - known
+    }
+
+    /// Where the field of `row` cost most.
+    pub(super) fn place(&self, row: &Row, header: &Header, symbols: &Symbolizer) -> Option<Place> {
+        let (&Key::Field(field), _) = self.tallied.get_index(row.index)? else {
+            return None;
+        };
+        let sites = self.sites.get(field?)?.iter();
+        Some(heaviest(sites.map(|(&code, &cost)| (Place::of(code, header, symbols), cost)))[0].0)
+    }
+
+    /// The source text of a row by line.
+    pub(super) fn text(&self, row: &Row, header: &Header, symbols: &Symbolizer) -> Option<String> {
+        match self.tallied.get_index(row.index)? {
+            (&Key::Line(line), row) => symbols.text(header, row.code, line),
+            _ => None,
+        }
+    }
+
+    /// Also those that `--limit` leaves out.
+    pub(super) fn fields(&self) -> impl Iterator<Item = (&'static Field, &Tally)> {
+        self.tallied.iter().filter_map(|(key, row)| match *key {
+            Key::Field(field) => Some((field?, &row.tally)),
+            _ => None,
+        })
     }
 
     /// Gives the rows an order that does not depend on that of the samples.

@@ -2,16 +2,20 @@
 
 //! Reads a recording, and decodes, places and filters each sample.
 
+use std::rc::Rc;
+
 use anyhow::Result;
 use clap::Args;
+use linux_perf_event_reader::CpuMode;
 
 use super::filter::{Filter, Matches};
 use super::observation::Observation;
+use crate::fields::Field;
 use crate::hazard;
 use crate::ibs::{self, Ibs};
 use crate::memory::Access;
 use crate::output::Warnings;
-use crate::recording::{Header, Recording, Sample};
+use crate::recording::{Call, Header, Recording, Sample};
 use crate::symbols::{Location, SymbolOptions, Symbolizer};
 
 /// The options of every command that looks at where samples were taken.
@@ -37,24 +41,68 @@ pub(crate) struct Seen<'a> {
 }
 
 impl Seen<'_> {
-    /// The address and the location of each call in the call chain, the innermost first.
-    pub(crate) fn callers(&self) -> impl Iterator<Item = (u64, Location)> + '_ {
-        let Sample {
-            pid,
-            mode,
-            callchain,
-            ..
-        } = *self.sample;
-        let calls = callchain
+    /// The address and the location of the sampled instruction, and then of each call that led to
+    /// it. It is empty if the sample has no call chain.
+    pub(crate) fn stack(&self) -> Vec<(u64, Location)> {
+        let (header, symbols, sample) = (self.header, self.symbols, self.sample);
+        let recorded = sample
+            .callchain
             .into_iter()
-            .flat_map(move |chain| chain.calls(mode));
-        calls.map(move |call| {
+            .flat_map(|chain| chain.calls(sample.mode));
+        // The kernel may have been entered between an op of the user's and the interrupt.
+        let is_later = |call: &Call| sample.mode == CpuMode::User && call.mode == CpuMode::Kernel;
+        let mut calls = Vec::from_iter(recorded.skip_while(is_later));
+        if calls.iter().all(|call| call.mode != CpuMode::User) {
+            symbols.unwind(header, sample, &mut calls);
+        }
+        let locate = |call: Call| {
             (
                 call.ip,
-                self.symbols
-                    .locate_code(self.header, pid, call.mode, call.site),
+                symbols.locate_code(header, sample.pid, call.mode, call.site),
             )
-        })
+        };
+        let mut stack = Vec::from_iter(calls.into_iter().map(locate));
+
+        // A chain starts where the interrupt came: at the sampled instruction, or soon after it.
+        // By then its function may have returned, or have called another.
+        if let Some(ip) = sample.ip.filter(|_| !stack.is_empty()) {
+            let is_sampled = |&(at, location): &(u64, Location)| {
+                at == ip || location.whole_symbol() == self.location.whole_symbol()
+            };
+            let depth = if self.location.symbol.is_some() { 2 } else { 1 };
+            let later = stack.iter().take(depth).position(is_sampled);
+            stack.splice(..later.map_or(0, |at| at + 1), [(ip, self.location)]);
+        }
+        stack
+    }
+
+    /// The innermost caller with a line of the user's, or else the innermost of all.
+    pub(super) fn own_caller(&self) -> Option<Location> {
+        let mut callers = self
+            .stack()
+            .into_iter()
+            .skip(1)
+            .map(|(_, location)| location);
+        let innermost = callers.clone().next();
+        callers
+            .find(|&at| self.symbols.has_own_line(self.header, at))
+            .or(innermost)
+    }
+
+    pub(crate) fn thread_name(&self) -> Option<&Rc<str>> {
+        self.symbols.thread_name(self.sample.pid, self.sample.tid)
+    }
+
+    /// The field that was loaded or stored.
+    pub(crate) fn field(&self) -> Option<&'static Field> {
+        self.field_at(self.data())
+    }
+
+    /// For a caller that has [`Self::data`] already.
+    pub(super) fn field_at(&self, data: Option<Location>) -> Option<&'static Field> {
+        let code = (self.ibs.is_some() || self.sample.is_exact).then_some(self.location);
+        self.symbols
+            .field(self.header, code, data, self.observation.access.as_ref()?)
     }
 
     /// What lies at the address that was loaded or stored.
@@ -78,7 +126,7 @@ pub(crate) fn warn_of_hidden_callers(header: &Header, warnings: &Warnings) {
     if header.events.iter().any(|event| event.hides_callers) {
         warnings.add(
             "the call chains lack their frames in user code, which only \
-             `perf record --call-graph fp` puts in the sample",
+             `perf record --call-graph fp` or `dwarf` puts in the sample",
         );
     }
 }

@@ -109,8 +109,12 @@ impl Contention {
         contention
     }
 
+    pub(super) fn is_false_sharing(&self) -> bool {
+        self.needless > self.needed
+    }
+
     pub(super) fn describe(&self, has_periods: bool) -> Object {
-        let sharing = match self.needless > self.needed {
+        let sharing = match self.is_false_sharing() {
             true => Some("false_sharing"),
             false => (self.needed != 0).then_some("true_sharing"),
         };

@@ -8,13 +8,14 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::count::{Count, Whole};
+use super::noise::Moments;
 use super::observation::{Kind, Outcome};
 use crate::hazard::labels::{Aspect, Label};
 use crate::output::percent;
 
 const SAMPLES: &str = "samples";
 pub(crate) const PERIOD: &str = "period";
-const LATENCY_TOTAL: &str = "latency_total";
+pub(crate) const LATENCY_TOTAL: &str = "latency_total";
 const BATCH: usize = 32;
 
 pub(crate) struct Figure {
@@ -91,6 +92,43 @@ impl Tally {
         let mut timed: Vec<_> = timed.collect();
         timed.sort_unstable_by_key(|&(cycles, _)| cycles);
         timed
+    }
+
+    /// The cycles of all that were timed.
+    pub(crate) fn wait(&self) -> u64 {
+        let waits = self
+            .outcomes()
+            .map(|(o, count)| count.period * u64::from(o.latency().unwrap_or(0)));
+        waits.sum()
+    }
+
+    /// What the figure `key` is the sum or the mean of. A percentile is neither.
+    pub(crate) fn moments(&self, key: &str, kind: Kind) -> Option<Moments> {
+        let key = key.strip_prefix("estimated_").unwrap_or(key);
+        let mut measures = kind.measures().iter();
+        let measure =
+            measures.position(|measure| measure.count == key || measure.percent == Some(key));
+        let value = |outcome: Outcome| match (key, measure) {
+            (SAMPLES | PERIOD | "percent" | "period_percent", _) => Some(1),
+            (LATENCY_TOTAL | "latency_mean", _) => outcome.latency(),
+            (_, Some(index)) => outcome.of_measure(index).map(u32::from),
+            _ => {
+                let mut labels = [Aspect::Hazard, Aspect::Stall]
+                    .into_iter()
+                    .filter_map(|a| outcome.value(a));
+                (kind == Kind::Hazard).then(|| labels.any(|label| label.name == key).into())
+            }
+        };
+        let mut moments = Moments::default();
+        for (outcome, mut count) in self.outcomes() {
+            if key == SAMPLES {
+                (count.period, count.squares) = (count.samples, count.samples as f64);
+            }
+            value(outcome)
+                .into_iter()
+                .for_each(|value| moments.add(count, value.into()));
+        }
+        (key != "latency_p90").then_some(moments)
     }
 
     /// The values that `aspect` took, the commonest first.

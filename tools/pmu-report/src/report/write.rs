@@ -8,13 +8,18 @@ use serde::Serialize;
 use serde_json::{json, Value};
 
 use super::blocks::Blocks;
+use super::layout::Layout;
 use super::rows::Ranking;
 use super::{By, EventRows, Kind, Report, Row};
-use crate::output::{figure_cell, file_name, printable, write_json};
+use crate::output::{figure_cell, file_name, percent, write_json};
 use crate::output::{Align, Object, Table, Warnings, WithRows};
 
 /// The most uses of a cache line or a page that a table lists.
 const TABLE_ACCESSES: usize = 8;
+
+/// How many of the top rows have their source text, and how many structures their layout.
+const QUOTED_ROWS: usize = 5;
+const TABLE_LAYOUTS: usize = 3;
 
 /// The key and the heading of a figure in a table.
 type Column<'a> = (&'a str, &'a str);
@@ -55,17 +60,17 @@ pub(crate) fn columns(kind: Kind) -> &'static [Column<'static>] {
     }
 }
 
-fn legend(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Op => {
-            "L1 to TLB2: misses per load or store. Mean, P90: cycles of a load that missed L1."
-        }
-        Kind::Fetch => "OpCache to TLB2: misses per fetch. Mean, P90: cycles that a fetch took.",
-        Kind::Hazard => {
+fn legend(kind: Kind, is_wide: bool) -> &'static str {
+    match (kind, is_wide) {
+        (Kind::Op, true) => "L1 to TLB2: misses per load or store. Mean, P90: cycles of a load that missed L1.",
+        (Kind::Op, false) => "L1, L3: misses per load or store. Mean: cycles of a load that missed L1. --wide shows more.",
+        (Kind::Fetch, true) => "OpCache to TLB2: misses per fetch. Mean, P90: cycles that a fetch took.",
+        (Kind::Fetch, false) => "ICache, L3: misses per fetch. Mean: cycles that a fetch took. --wide shows more.",
+        (Kind::Hazard, true) => {
             "Hazard: had to be redone or held back. Stall: waited longer than usual. \
              ICache: came from beyond L1."
         }
-        Kind::Plain => "",
+        (Kind::Hazard | Kind::Plain, _) => "--wide shows more.",
     }
 }
 
@@ -101,6 +106,7 @@ impl Report<'_> {
                 "period": event.whole.has_periods.then_some(event.whole.count.period),
                 "unresolved": event.unresolved,
                 "block_size": event.blocks.as_ref().map(Blocks::size),
+                "types": (self.by == By::Field).then(|| Value::from_iter(Layout::all(event).iter().map(Layout::describe))),
             });
             WithRows::new(head, move || {
                 event.rows().map(move |row| describe(event, &row))
@@ -128,45 +134,68 @@ impl Report<'_> {
         event: &EventRows,
         remark: (&str, impl Fn(&Row) -> String),
     ) -> io::Result<()> {
-        let (name, kind) = (printable(&event.name), event.kind.name());
+        let (name, kind) = (&event.name, event.kind.name());
         let (samples, unresolved) = (event.whole.count.samples, event.unresolved);
-        let ranking = &event.ranking;
-        writeln!(
-            out,
-            "{name}: {samples} {kind} samples, {unresolved} unresolved\n"
-        )?;
+        let (ranking, is_wide) = (&event.ranking, event.ranking.is_wide);
+        let shared = ranking
+            .key
+            .as_deref()
+            .zip(ranking.total)
+            .filter(|_| !is_wide);
 
         let columns = self.columns(event.kind, ranking);
-        let mut table = Table::new(columns.iter().map(|_| Align::Right).chain([Align::Left; 2]));
+        let alignments = columns.iter().map(|_| Align::Right).chain([Align::Left; 2]);
+        let mut table = Table::new(alignments).fit(is_wide);
+        let shares = shared.map_or(String::new(), |(key, _)| format!("; shares of {key}"));
+        table.push_heading(&format!(
+            "{name}: {samples} {kind} samples, {unresolved} unresolved{shares}"
+        ));
+        table.push_heading("");
         table.push(
             columns
                 .iter()
                 .map(|c| c.1)
                 .chain([self.by.heading(), remark.0]),
         );
-        for row in event.rows() {
-            let fields = self.describe(event, &row);
+        for (rank, row) in event.rows().enumerate() {
+            let mut fields = self.describe(event, &row);
+            if let Some((key, total)) = shared {
+                let part = fields.get(key).and_then(Value::as_u64).unwrap_or(0);
+                fields["percent"] = percent(part, total).into();
+            }
             let figures = columns.iter().map(|&(key, _)| match fields.get(key) {
                 Some(Value::Array(items)) => items.len().to_string(),
                 value => figure_cell(key, value),
             });
             table.push(figures.chain([self.by.title(&fields), remark.1(&row)]));
-            access_lines(&fields)
-                .into_iter()
-                .for_each(|line| table.push_note(&line));
+            let source = (rank < QUOTED_ROWS).then(|| self.source_line(event, &row));
+            for line in source.flatten().into_iter().chain(access_lines(&fields)) {
+                table.push_note(&line);
+            }
         }
         table.write(out)?;
-
         write_omitted(out, ranking.omitted)?;
+        for layout in Layout::all(event).iter().take(TABLE_LAYOUTS) {
+            writeln!(out)?;
+            layout.write(out, event.whole.latency, self.header.line_size(), is_wide)?;
+        }
+
         writeln!(
             out,
             "\nIn all but the counts, each sample is weighted by its period. -: not known."
         )?;
-        writeln!(out, "{}", legend(event.kind))?;
+        if is_wide || self.by != By::CacheLine {
+            writeln!(out, "{}", legend(event.kind, is_wide))?;
+        }
         if self.by == By::CacheLine {
+            let more = if is_wide {
+                "Waited: the cycles they took."
+            } else {
+                "--wide shows more."
+            };
             writeln!(
                 out,
-                "Contended: accesses that got the line from another core. Waited: the cycles they took."
+                "Contended: accesses that got the line from another core. {more}"
             )?;
         }
         if let (Some(key), Some(least)) = (&ranking.key, ranking.min_samples) {
@@ -176,6 +205,16 @@ impl Report<'_> {
             )?;
         }
         writeln!(out)
+    }
+
+    fn source_line(&self, event: &EventRows, row: &Row) -> Option<String> {
+        let (header, symbols) = (&self.header, &self.symbols);
+        let Some(place) = event.place(row, header, symbols) else {
+            return event.text(row, header, symbols);
+        };
+        let text = place.text(header, symbols);
+        let text = text.map_or(String::new(), |text| format!(": {text}"));
+        Some(format!("at {}{text}", place.title(symbols)))
     }
 
     /// `data` is what the other samples lack.
@@ -210,14 +249,40 @@ impl Report<'_> {
             By::Page => all.extend([("threads", "Threads"), ("cpus", "CPUs")]),
             _ => {}
         }
+        if !ranking.is_wide {
+            let kept: &[_] = match (self.by, kind) {
+                (By::CacheLine, _) => &["threads", "cpus", "contended", "sharing"],
+                (By::Page, _) => &[
+                    "l1_miss_percent",
+                    "l3_miss_percent",
+                    "latency_mean",
+                    "threads",
+                ],
+                (By::Data | By::Field, _) => &[
+                    "loads",
+                    "stores",
+                    "l1_miss_percent",
+                    "l3_miss_percent",
+                    "latency_mean",
+                ],
+                (_, Kind::Op) => &[
+                    "l1_miss_percent",
+                    "l3_miss_percent",
+                    "latency_mean",
+                    "mispredict_percent",
+                ],
+                (_, Kind::Fetch) => &["icache_miss_percent", "l3_miss_percent", "latency_mean"],
+                (_, Kind::Hazard | Kind::Plain) => &[],
+            };
+            all.retain(|column| counts.contains(column) || kept.contains(&column.0));
+        }
+        // A narrow table shows a sum as the share.
+        let sorted = ranking
+            .key
+            .as_deref()
+            .filter(|_| ranking.is_wide || ranking.total.is_none());
         let is_hidden = |key: &&str| all.iter().all(|column| column.0 != *key);
-        all.extend(
-            ranking
-                .key
-                .as_deref()
-                .filter(is_hidden)
-                .map(|key| (key, key)),
-        );
+        all.extend(sorted.filter(is_hidden).map(|key| (key, key)));
         all
     }
 }
@@ -240,15 +305,16 @@ fn access_lines(fields: &Object) -> Vec<String> {
     busiest.sort_by_key(|&(position, _)| position);
 
     let lines = busiest.iter().map(|(_, access)| {
-        let [offset, tid, cpus, loads, stores, data, function, file, line] =
-            ["offset", "tid", "cpus", "loads", "stores", "data", "function", "file", "line"]
-                .map(|key| figure_cell(key, access.get(key)));
-        let place = match access["file"].is_null() {
-            true => function,
-            false => format!("{}:{line} ({function})", file_name(&file)),
+        let cell = |key| figure_cell(key, access.get(key));
+        let [offset, tid, cpus, loads, stores] = ["offset", "tid", "cpus", "loads", "stores"].map(cell);
+        let thread = access["thread"].as_str().unwrap_or("thread");
+        let data = cell(if access["field"].is_null() { "data" } else { "field" });
+        let place = match access["own_file"].is_null() {
+            true => cell("function"),
+            false => format!("{}:{}", file_name(&cell("own_file")), cell("own_line")),
         };
         let cpus = cpus.trim_matches(['[', ']']);
-        format!("+{offset:<5} {data}: thread {tid} on CPU {cpus}, {loads} loads, {stores} stores, at {place}")
+        format!("+{offset:<5} {data}: {thread} {tid} on CPU {cpus}, {loads} loads, {stores} stores, at {place}")
     });
     let omitted = fields.get("omitted_accesses").and_then(Value::as_u64);
     let more = (list("accesses").len() - busiest.len()) as u64 + omitted.unwrap_or(0);

@@ -2,6 +2,8 @@
 
 //! What is known of one program, kernel or JIT compiler.
 
+use std::cell::OnceCell;
+
 use object::{Object, ObjectKind, ObjectSection, ObjectSymbol};
 use rustc_hash::FxHashMap;
 
@@ -10,6 +12,8 @@ use super::lines::Lines;
 use super::segments::Segments;
 use super::table::SymbolTable;
 use super::{defined, plt};
+use crate::dwarf::CallFrames;
+use crate::fields::Fields;
 
 /// The symbols by which perf records where a kernel starts and ends.
 pub(super) const LANDMARKS: [&str; 4] = ["_text", "_stext", "_etext", "_edata"];
@@ -24,6 +28,10 @@ pub(super) struct Contents {
     pub(super) landmarks: Landmarks,
     pub(super) segments: Segments,
     pub(super) lines: Option<Lines>,
+    pub(super) file: Option<Elf>,
+    pub(super) debug_file: Option<Elf>,
+    pub(super) frames: OnceCell<Option<CallFrames>>,
+    pub(super) fields: OnceCell<Option<Fields>>,
     /// Whether only the exported functions have names.
     pub(super) is_stripped: bool,
     /// Unlike a library, it is never unloaded.
@@ -38,9 +46,9 @@ impl Contents {
         }
     }
 
-    /// Reads `elf`, its separate `debug` file, and its MiniDebugInfo.
-    pub(super) fn of_elf(elf: &Elf, debug: Option<&Elf>, lines: Option<Lines>) -> Self {
-        let (file, debug) = (elf.parsed(), debug.map(Elf::parsed));
+    /// Reads `elf`, its separate `debug_file`, and its MiniDebugInfo.
+    pub(super) fn of_elf(elf: &Elf, debug_file: Option<&Elf>, lines: Option<Lines>) -> Self {
+        let (file, debug) = (elf.parsed(), debug_file.map(Elf::parsed));
         let mini = mini_debug_info(&file).unwrap_or_default();
         let mini = object::File::parse(&*mini).ok();
         let files: Vec<_> = debug.iter().chain([&file]).chain(&mini).collect();
@@ -56,10 +64,35 @@ impl Contents {
             landmarks: landmarks.map(|(name, at)| (name.into(), at)).collect(),
             segments: Segments::of(&file),
             lines,
+            file: Some(elf.clone()),
+            debug_file: debug_file.cloned(),
+            frames: OnceCell::new(),
+            fields: OnceCell::new(),
             is_stripped: files.iter().all(|file| file.symbol_table().is_none()),
             is_executable: file.kind() == ObjectKind::Executable
                 || file.section_by_name(".interp").is_some(),
         }
+    }
+
+    pub(super) fn frames(&self) -> Option<&CallFrames> {
+        let read = || {
+            let file = self.file.as_ref()?;
+            CallFrames::new(
+                &file.kept(),
+                &self.debug_file.as_ref().unwrap_or(file).kept(),
+            )
+        };
+        self.frames.get_or_init(read).as_ref()
+    }
+
+    pub(super) fn fields(&self) -> Option<&Fields> {
+        let read = || {
+            Some(Fields::new(
+                self.file.as_ref()?.kept(),
+                self.lines.as_ref()?.dwarf()?,
+            ))
+        };
+        self.fields.get_or_init(read).as_ref()
     }
 }
 

@@ -8,9 +8,10 @@ use addr2line::gimli::{EndianSlice, Reader};
 use object::{Object, ObjectKind, ObjectSection};
 
 use super::contents::Contents;
-use super::elf::{byte_order, Elf};
+use super::elf::Elf;
 use super::lines::{Lines, SplitPlaces};
 use super::options::{as_path, fetched, id_path, SymbolOptions};
+use crate::dwarf::byte_order;
 
 const DEBUG_ROOT: &str = "/usr/lib/debug";
 

@@ -9,8 +9,8 @@ use object::elf::SHF_EXECINSTR;
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol};
 use object::{SectionFlags, SymbolKind};
 
-use super::elf::byte_order;
 use super::table::Symbol;
+use crate::dwarf::byte_order;
 
 /// Code as a symbol table lists it.
 struct Listed<'a> {

@@ -39,7 +39,7 @@ pub(super) fn warn(header: &Header, images: &Images, warnings: &Warnings) {
                 .as_ref()
                 .is_some_and(|l| l.lacks_split_unit.get())
         },
-        "no inlined functions for parts of",
+        "no inlined functions or fields for parts of",
         "put the .dwp or the .dwo files beside the program",
     );
     tell(

@@ -6,7 +6,6 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use addr2line::gimli::RunTimeEndian;
 use anyhow::{ensure, Result};
 use memmap2::Mmap;
 use object::Object;
@@ -57,12 +56,5 @@ impl Elf {
         self.build_id
             .as_ref()
             .is_some_and(|own| as_recorded(own).eq(as_recorded(recorded)))
-    }
-}
-
-pub(super) fn byte_order(file: &object::File) -> RunTimeEndian {
-    match file.is_little_endian() {
-        true => RunTimeEndian::Little,
-        false => RunTimeEndian::Big,
     }
 }

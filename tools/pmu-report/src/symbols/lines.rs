@@ -3,41 +3,63 @@
 //! Source lines and inlined functions, from DWARF.
 
 use std::borrow::Cow;
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use addr2line::gimli::{self, Dwarf, DwarfPackage, EndianSlice, RunTimeEndian};
-use addr2line::{Context, LookupContinuation, LookupResult, SplitDwarfLoad};
-use object::{Object, ObjectSection};
+use addr2line::gimli::{self, Dwarf, DwarfPackage};
+use addr2line::{Context, Frame, LookupContinuation, LookupResult, SplitDwarfLoad};
+use rustc_hash::FxHashMap;
 
-use super::elf::{byte_order, Elf};
+use super::elf::Elf;
 use super::names::demangle;
 use super::options::as_path;
+use super::source::is_system;
+use crate::dwarf::{keep, section, Entry, Reader};
+use crate::output::file_name;
 
-type Reader = EndianSlice<'static, RunTimeEndian>;
-
-#[derive(Clone, Copy)]
-pub(crate) struct Line<'a> {
-    pub(crate) file: &'a str,
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Line {
+    pub(crate) file: &'static str,
     /// The compiler gives no number to code that it cannot ascribe to one line.
     pub(crate) number: Option<u32>,
 }
 
-impl<'a> Line<'a> {
-    fn new(location: addr2line::Location<'a>) -> Option<Self> {
+impl Line {
+    fn new(location: addr2line::Location<'static>) -> Option<Self> {
         Some(Self {
             file: location.file?,
             number: location.line.filter(|&number| number != 0),
         })
     }
+
+    pub(crate) fn is_own(self) -> bool {
+        !is_system(self.file)
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let number = self.number.map_or("?".into(), |number| number.to_string());
+        write!(f, "{}:{number}", file_name(self.file))
+    }
 }
 
 /// One of the functions that were inlined into each other at an address.
-pub(crate) struct Scope<'a> {
-    pub(crate) function: Option<String>,
-    pub(crate) line: Option<Line<'a>>,
+pub(crate) struct Scope {
+    pub(crate) raw_name: Option<Cow<'static, str>>,
+    pub(crate) line: Option<Line>,
 }
+
+impl Scope {
+    pub(crate) fn function(&self) -> Option<String> {
+        let raw = self.raw_name.as_deref()?;
+        Some(demangle(raw).unwrap_or_else(|| raw.into()))
+    }
+}
+
+type Read = (&'static Dwarf<Reader>, &'static Context<Reader>);
 
 /// Where DWARF may be that the compiler split off. An ID in each unit tells whether it is.
 pub(super) struct SplitPlaces {
@@ -54,7 +76,8 @@ pub(super) struct Lines {
     /// The file that `dwz` moved shared data to.
     supplement: Option<Elf>,
     places: SplitPlaces,
-    context: OnceCell<Option<Context<Reader>>>,
+    read: OnceCell<Option<Read>>,
+    own_lines: RefCell<FxHashMap<u64, Option<Line>>>,
     packages: OnceCell<Vec<DwarfPackage<Reader>>>,
     /// Whether a split unit was needed, and not found.
     pub(super) lacks_split_unit: Cell<bool>,
@@ -66,17 +89,19 @@ impl Lines {
             elf,
             supplement,
             places,
-            context: OnceCell::new(),
+            read: OnceCell::new(),
+            own_lines: RefCell::default(),
             packages: OnceCell::new(),
             lacks_split_unit: Cell::new(false),
         }
     }
 
-    pub(super) fn is_readable(&self) -> bool {
-        self.context().is_some()
+    /// Gives `None` if it cannot be read.
+    pub(super) fn dwarf(&self) -> Option<&'static Dwarf<Reader>> {
+        Some(self.read()?.0)
     }
 
-    fn context(&self) -> Option<&Context<Reader>> {
+    fn read(&self) -> Option<Read> {
         let load = || {
             let file = self.elf.kept();
             let mut dwarf = Dwarf::load(|id| section(&file, Some(id.name()))).ok()?;
@@ -84,18 +109,58 @@ impl Lines {
                 dwarf.load_sup(|id| section(&file, Some(id.name()))).ok()?;
             }
             dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
-            Context::from_dwarf(dwarf).ok()
+            let dwarf = keep(Arc::new(dwarf));
+            Some((&**dwarf, keep(Context::from_arc_dwarf(dwarf.clone()).ok()?)))
         };
-        self.context.get_or_init(load).as_ref()
+        *self.read.get_or_init(load)
     }
 
-    pub(super) fn line(&self, address: u64) -> Option<Line<'_>> {
-        Line::new(self.context()?.find_location(address).ok()??)
+    pub(super) fn line(&self, address: u64) -> Option<Line> {
+        Line::new(self.read()?.1.find_location(address).ok()??)
+    }
+
+    pub(super) fn own_line(&self, address: u64) -> Option<Line> {
+        let find = || {
+            let innermost = self.line(address)?;
+            let outer = || {
+                self.scopes(address)?
+                    .iter()
+                    .find_map(|s| s.line.filter(|l| l.is_own()))
+            };
+            Some(
+                (!innermost.is_own())
+                    .then(outer)
+                    .flatten()
+                    .unwrap_or(innermost),
+            )
+        };
+        *self
+            .own_lines
+            .borrow_mut()
+            .entry(address)
+            .or_insert_with(find)
     }
 
     /// The innermost comes first.
-    pub(super) fn scopes(&self, address: u64) -> Option<Vec<Scope<'_>>> {
-        let mut lookup = self.context()?.find_frames(address);
+    pub(super) fn scopes(&self, address: u64) -> Option<Vec<Scope>> {
+        let scope = |frame: Frame<'static, Reader>| Scope {
+            raw_name: frame
+                .function
+                .map(|function| function.name.to_string_lossy()),
+            line: frame.location.and_then(Line::new),
+        };
+        Some(self.frames(address)?.into_iter().map(scope).collect())
+    }
+
+    /// The function that all others at `address` were inlined into.
+    pub(super) fn function_at(&self, address: u64) -> Option<Entry> {
+        let offset = self.frames(address)?.last()?.dw_die_offset?;
+        let unit = self.read()?.1.find_dwarf_and_unit(address);
+        Entry::at(unit.skip_all_loads()?, offset)
+    }
+
+    fn frames(&self, address: u64) -> Option<Vec<Frame<'static, Reader>>> {
+        let mut lookup = self.read()?.1.find_frames(address);
         let mut frames = loop {
             match lookup {
                 LookupResult::Output(frames) => break frames.ok()?,
@@ -107,15 +172,9 @@ impl Lines {
                 }
             }
         };
-        let mut scopes = Vec::new();
-        while let Some(frame) = frames.next().ok()? {
-            let name = frame.function.as_ref().and_then(|f| f.raw_name().ok());
-            scopes.push(Scope {
-                function: name.map(|name| demangle(&name).unwrap_or_else(|| name.into())),
-                line: frame.location.and_then(Line::new),
-            });
-        }
-        Some(scopes)
+        std::iter::from_fn(|| frames.next().transpose())
+            .collect::<Result<_, _>>()
+            .ok()
     }
 
     fn packaged_unit(&self, wanted: &SplitDwarfLoad<Reader>) -> Option<Dwarf<Reader>> {
@@ -156,18 +215,4 @@ impl Lines {
             Some(dwarf)
         })
     }
-}
-
-/// A section that the file lacks is empty.
-fn section(file: &object::File<'static>, name: Option<&str>) -> anyhow::Result<Reader> {
-    let section = name.and_then(|name| file.section_by_name(name));
-    let bytes = match section
-        .map(|section| section.uncompressed_data())
-        .transpose()?
-    {
-        Some(Cow::Borrowed(bytes)) => bytes,
-        Some(Cow::Owned(bytes)) => bytes.leak(),
-        None => &[],
-    };
-    Ok(Reader::new(bytes, byte_order(file)))
 }

@@ -6,6 +6,7 @@
 //! serve: blazesym reads only its own byte order, and wholesym needs Apache-only crates.
 
 mod contents;
+mod debug_data;
 mod debug_files;
 mod defined;
 mod doubts;
@@ -26,8 +27,10 @@ mod options;
 mod plt;
 mod search;
 mod segments;
+mod source;
 mod table;
 mod tasks;
+mod unwind;
 
 use std::cell::{OnceCell, RefCell};
 use std::path::PathBuf;
@@ -39,12 +42,13 @@ use crate::output::{file_name, Warnings};
 use crate::recording::{Header, Record, Recording, Sample};
 use images::{ImageId, ImageKind, Images, Placed};
 use kernel::{KernelSymbols, Module};
-use lines::Lines;
 pub(crate) use lines::{Line, Scope};
+pub(crate) use names::{bare_name, is_called as is_spelled};
 pub(crate) use options::SymbolOptions;
 use search::Search;
 use table::{Symbol, SymbolTable};
 use tasks::Tasks;
+use unwind::Unwound;
 
 pub(crate) const UNKNOWN: &str = "[unknown]";
 
@@ -79,6 +83,7 @@ pub(crate) struct Symbolizer<'a> {
     vmlinux: OnceCell<Option<KernelSymbols>>,
     jit_maps: RefCell<Vec<PathBuf>>,
     idle_name: Rc<str>,
+    unwound: Unwound,
 }
 
 impl<'a> Symbolizer<'a> {
@@ -92,6 +97,7 @@ impl<'a> Symbolizer<'a> {
             vmlinux: OnceCell::new(),
             jit_maps: RefCell::default(),
             idle_name: "swapper".into(),
+            unwound: Unwound::default(),
         })
     }
 
@@ -109,8 +115,14 @@ impl<'a> Symbolizer<'a> {
             }
             Ok(())
         })?;
-        doubts::warn(&header, &self.images, self.warnings);
+        self.warn(&header);
         Ok(header)
+    }
+
+    /// Says what was missing in the look-ups so far.
+    pub(crate) fn warn(&self, header: &Header) {
+        doubts::warn(header, &self.images, self.warnings);
+        self.unwound.warn(self.warnings);
     }
 
     /// The files of the recording, and the lists of symbols.
@@ -144,6 +156,11 @@ impl<'a> Symbolizer<'a> {
 
     pub(crate) fn function_name(&self, location: Location) -> Option<&str> {
         self.function(location).map(Symbol::name)
+    }
+
+    /// A short name that `--function` accepts.
+    pub(crate) fn bare_function_name(&self, location: Location) -> Option<String> {
+        Some(bare_name(&self.function(location)?.raw_name))
     }
 
     pub(crate) fn offset_in_function(&self, location: Location) -> Option<u64> {
@@ -210,36 +227,10 @@ impl<'a> Symbolizer<'a> {
         (self.tasks.name(pid?)).or((pid == Some(0)).then_some(&self.idle_name))
     }
 
-    /// The line of the innermost function that was inlined at `location`.
-    pub(crate) fn line(&self, header: &Header, location: Location) -> Option<Line<'_>> {
-        let (lines, address) = self.lines(header, location)?;
-        lines.line(address)
-    }
-
-    /// The functions that were inlined into each other at `location`, the innermost first.
-    pub(crate) fn scopes(&self, header: &Header, location: Location) -> Option<Vec<Scope<'_>>> {
-        let (lines, address) = self.lines(header, location)?;
-        lines.scopes(address)
-    }
-
-    fn lines(&self, header: &Header, location: Location) -> Option<(&Lines, u64)> {
-        let (image, placed) = (&self.images[location.image?], self.loaded(location)?);
-        let found = match (image.kind, &placed.contents.lines) {
-            (_, Some(lines)) => Some((lines, location.address)),
-            (ImageKind::Kernel, None) => self.vmlinux(header).and_then(|vmlinux| {
-                let ip = location.address.wrapping_add(placed.moved_by?);
-                Some((
-                    vmlinux.contents.lines.as_ref()?,
-                    ip.wrapping_sub(vmlinux.moved_by),
-                ))
-            }),
-            (ImageKind::Program, None) => None,
-            // Nothing that the user could do would give these lines.
-            _ => return None,
-        };
-        let found = found.filter(|(lines, _)| lines.is_readable());
-        image.lacks_lines.set(found.is_none());
-        found
+    pub(crate) fn thread_name(&self, pid: Option<i32>, tid: Option<i32>) -> Option<&Rc<str>> {
+        self.tasks
+            .thread_name(tid?)
+            .or_else(|| self.process_name(pid))
     }
 
     fn loaded(&self, location: Location) -> Option<&Placed> {

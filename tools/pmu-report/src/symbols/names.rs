@@ -54,7 +54,7 @@ fn cpp(raw: &str, options: DemangleOptions) -> Option<String> {
 
 /// Whether the symbol `raw` is one that a user means by `wanted`. That may be mangled, and may
 /// lack scopes, types, parameters, template arguments or the compiler's suffixes.
-pub(super) fn is_called(raw: &str, wanted: &str) -> bool {
+pub(crate) fn is_called(raw: &str, wanted: &str) -> bool {
     if let Some(target) = raw.strip_suffix(PLT_SUFFIX) {
         return wanted
             .strip_suffix(PLT_SUFFIX)
@@ -84,6 +84,17 @@ pub(super) fn is_called(raw: &str, wanted: &str) -> bool {
             .iter()
             .any(|form| has_at_some_scope(&squeezed(form), &wanted))
     })
+}
+
+/// The name `raw` without types, parameters and template arguments, if [`is_called`] accepts that.
+pub(crate) fn bare_name(raw: &str) -> String {
+    let shown = demangle(raw).unwrap_or_else(|| raw.into());
+    let options = DemangleOptions::new().no_return_type().no_params();
+    let untyped = cpp(without_clone_suffix(raw), options);
+    let bare = without_template_arguments(untyped.as_ref().unwrap_or(&shown));
+    Some(bare)
+        .filter(|bare| is_called(raw, bare))
+        .unwrap_or(shown)
 }
 
 fn squeezed(name: &str) -> String {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use super::names::demangle;
 
 const HINT_STEP: u64 = 16;
-const MOST_HINTS: usize = 1 << 14;
+const MOST_HINTS: usize = 1 << 16;
 
 pub(super) struct Symbol {
     pub(super) range: Range<u64>,
@@ -90,7 +90,7 @@ impl SymbolTable {
             address = end;
         }
         Self {
-            hints: vec![Cell::new(0); (extents.len() * 8).min(MOST_HINTS).next_power_of_two()],
+            hints: vec![Cell::new(0); (extents.len() * 16).min(MOST_HINTS).next_power_of_two()],
             extents,
             symbols,
         }

@@ -52,6 +52,8 @@ struct Process {
 
 pub(super) struct Tasks {
     processes: FxHashMap<i32, Process>,
+    /// Of the threads that were given one, or whose parents were.
+    thread_names: FxHashMap<i32, Rc<str>>,
     exited: VecDeque<i32>,
     /// Counts the records that were followed.
     version: u64,
@@ -67,6 +69,7 @@ impl Tasks {
     pub(super) fn new() -> Self {
         Self {
             processes: FxHashMap::default(),
+            thread_names: FxHashMap::default(),
             exited: VecDeque::new(),
             version: 0,
             hints: vec![Cell::new(None); HINTS],
@@ -78,6 +81,10 @@ impl Tasks {
 
     pub(super) fn name(&self, pid: i32) -> Option<&Rc<str>> {
         self.processes.get(&pid)?.name.as_ref()
+    }
+
+    pub(super) fn thread_name(&self, tid: i32) -> Option<&Rc<str>> {
+        self.thread_names.get(&tid)
     }
 
     pub(super) fn origin(&self, pid: i32) -> Origin {
@@ -133,9 +140,14 @@ impl Tasks {
                     };
                 }
                 process.threads.insert(thread.tid);
+                let name = Rc::<str>::from(name);
                 if thread.pid == thread.tid || process.name.is_none() {
-                    process.name = Some(name.into());
+                    process.name = Some(name.clone());
                 }
+                match thread.pid == thread.tid {
+                    true => self.thread_names.remove(&thread.tid),
+                    false => self.thread_names.insert(thread.tid, name),
+                };
             }
             Task::Fork {
                 child,
@@ -145,6 +157,14 @@ impl Tasks {
                 if child.pid != parent.pid && !is_made_up {
                     self.fork(parent.pid, child.pid, images);
                 }
+                match self
+                    .thread_name(parent.tid)
+                    .filter(|_| !is_made_up)
+                    .cloned()
+                {
+                    Some(name) => self.thread_names.insert(child.tid, name),
+                    None => self.thread_names.remove(&child.tid),
+                };
                 let threads = &mut self.processes.entry(child.pid).or_default().threads;
                 // Without a record of its own, the thread that forks is known only from here.
                 threads.extend((child.pid == parent.pid).then_some(parent.tid));

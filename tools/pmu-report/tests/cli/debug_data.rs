@@ -61,7 +61,7 @@ fn split_dwarf_is_found_after_a_move_and_another_builds_is_not_taken() {
 
     let other = Compiled::sharing("-gsplit-dwarf -O1");
     other.run(&format!("mv app-sharing.dwo {}", moved.root()));
-    export(&moved).warns("no inlined functions for parts of /app");
+    export(&moved).warns("no inlined functions or fields for parts of /app");
 }
 
 #[test]

@@ -69,8 +69,8 @@ fn rows_are_matched_by_name_and_sorted_by_their_change() {
 
     let csv = diff(&["--format=csv", "--sort=l3_misses", "--limit=2"]);
     assert_eq!(csv.column("change.l3_misses"), ["-70", "-5"]);
-    diff(&[])
-        .shows("100000 40000 -60000 0.40x 100 > 40 80.0% > 25.0%")
+    diff(&["--wide"])
+        .shows("100000 40000 -60000* 0.40x 41.24% -23.28* 100 > 40 80.0% > 25.0%")
         .shows("0 7000 +7000 -");
 }
 

@@ -231,7 +231,7 @@ fn rows_can_be_sorted_by_what_costs_time() {
 
 #[test]
 fn the_table_opens_with_a_line_a_function_and_ends_with_cures() {
-    run(&two_functions(), &["hazards"])
+    run(&two_functions(), &["hazards", "--wide"])
         .shows("Main cause 30 60.00% 0.0% 0.0% 0.0% [unknown] ([unknown]) 20 40.00%")
         .shows("75.0% 100.0% 25.0% [unknown] (misses) waited for data that was not in the cache")
         .shows("integer arithmetic harmless 100.0% waited for an ordinary integer operation")
@@ -310,4 +310,13 @@ fn each_processor_and_compatibility_mode_has_its_layout() {
         let cpu = &samples(&writer.file())[0]["hazard"]["cpu"];
         assert_eq!(cpu.as_str(), layout, "{name}");
     }
+}
+
+#[test]
+fn the_overview_ranks_the_causes_and_gives_their_cures() {
+    run(&two_functions(), &[])
+        .shows("1. 40.0% In misses, waited for data that was not in the cache")
+        .shows("2. 30.0% In misses, the data's address translation was not cached")
+        .shows("Try: use huge pages")
+        .shows("More: pmu-report hazards --by line --library misses");
 }

@@ -343,6 +343,7 @@ fn the_table_marks_what_is_unknown_or_left_out() {
         "latency_mean",
         "--limit",
         "1",
+        "--wide",
     ];
     run(&workload().file(), &args)
         .shows("ibs_op//: 22 op samples, 22 unresolved")

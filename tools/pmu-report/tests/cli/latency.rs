@@ -36,7 +36,7 @@ fn each_source_has_its_buckets_and_the_nearest_comes_first() {
     let csv = run(&misses().file(), &["latency", "--format", "csv"]);
     assert_eq!(csv.column("to"), ["15", "191", "255", "383", "511"]);
     run(&misses().file(), &["latency"])
-        .shows("dram: 10 samples, mean 283, 90% within 400, 2830000 cycles in all")
+        .shows("dram: 98.6% of the wait, 10 samples, mean 283, 90% within 400")
         .shows("192 to 255 1 10.0% ########## 256 to 383 0 0.0% 384");
 }
 
@@ -58,6 +58,7 @@ fn the_svg_has_a_bar_for_each_bucket_and_keeps_names_as_text() {
     let svg = fs::read_to_string(&file).unwrap();
     assert_eq!(svg.matches("<title>").count(), 4);
     assert!(svg.contains("<title>384 to 511: 50.0%, 5 samples</title>"));
+    assert!(svg.contains(">1.4% of the wait") && svg.contains(">98.6% of the wait"));
     assert!(svg.contains("&lt;script&gt;&amp;") && !svg.contains("<script"));
 }
 

@@ -129,7 +129,15 @@ fn the_manual_names_every_key() {
     let manual = std::fs::read_to_string(manual).unwrap();
     let mut writer = with_processes(&["name"]);
     ZEN4.op(&mut writer, [OP_CTL, 1, 0, 0, 1 | 1 << 17, 0x1000, 0, 0, 0]);
-    let by = ["instruction", "line", "source", "cache-line"].map(|by| vec!["ibs", "--by", by]);
+    let by = [
+        "instruction",
+        "line",
+        "own-line",
+        "field",
+        "source",
+        "cache-line",
+    ]
+    .map(|by| vec!["ibs", "--by", by]);
     for command in by.into_iter().chain([vec!["samples"]]) {
         let csv = run(
             &writer.file(),

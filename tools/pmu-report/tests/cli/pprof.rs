@@ -117,10 +117,14 @@ fn profiles_compare_even_if_the_fix_left_no_miss_to_time() {
 }
 
 #[test]
-fn stacks_that_are_not_unwound_get_a_warning() {
-    let event = Event::new("cycles", 0, 0, SAMPLE_CALLCHAIN | SAMPLE_STACK_USER);
+fn callers_that_only_the_branch_record_has_get_a_warning() {
+    const CALL_STACK: u64 = 1 << 11;
+    let event = Event {
+        branch_sample_type: CALL_STACK,
+        ..Event::new("cycles", 0, 0, SAMPLE_CALLCHAIN | SAMPLE_BRANCH_STACK)
+    };
     let mut writer = Writer::new(false, "x86_64", "", &[event]);
-    writer.sample(1, |b| b.words(&[0, 8, 0x1234, 8]));
+    writer.sample(1, |b| b.words(&[0, 0]));
     for command in [&["pprof", "-o", "/dev/null"][..], &["samples"]] {
         run(&writer.file(), command).warns("--call-graph fp");
     }

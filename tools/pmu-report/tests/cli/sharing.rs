@@ -222,7 +222,7 @@ fn evenly_used_pages_have_equal_and_whole_totals() {
         &writer.file(),
         &["ibs", "--by=page", "--sort=samples", "--limit=1"],
     )
-    .shows("Page 512 0.37% 512")
+    .shows("Page 512 0.37% 0.0%")
     .shows(&format!("and {} more", PAGES - 1));
 }
 

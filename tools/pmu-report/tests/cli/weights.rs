@@ -33,7 +33,7 @@ fn the_row_with_most_of_the_work_comes_first() {
         "estimated_l3_misses": 1296, "latency_total": 12_960, "estimated_latency_total": 12_960,
     });
     assert_fields(&sorted(&["--sort=samples"])[0], expected);
-    run(&writer.file(), &["ibs", "--by=instruction"])
+    run(&writer.file(), &["ibs", "--by=instruction", "--wide"])
         .shows("Samples Share Loads")
         .shows("1 99.98% 1 0");
 }
@@ -82,7 +82,7 @@ fn the_main_cause_of_a_hazard_row_is_weighted() {
     for (sier, period) in [(derat_miss, 50), (derat_miss, 50), (cache_miss, 900)] {
         writer.sample(1, |b| b.words(&[period, 2, sier]));
     }
-    run(&writer.file(), &["hazards"])
+    run(&writer.file(), &["hazards", "--wide"])
         .shows("10.0% 90.0% - [unknown] ([unknown]) waited for data that was not in the cache")
         .shows("hazard 10.0% the data's address");
     let expected = json!({
@@ -104,8 +104,8 @@ fn the_same_work_at_two_periods_is_no_change() {
         ("latency_total", 30_000_000_000u64),
         ("l3_misses", 100_000_000),
     ] {
-        compare(&dense, &sparse, &["--sort", key])
-            .shows(&format!("{total} {total} 0 1.00x 400 > 100"));
+        compare(&dense, &sparse, &["--wide", "--sort", key])
+            .shows(&format!("{total} {total} 0 1.00x 100.00% +0.00 400 > 100"));
     }
 }
 

@@ -109,6 +109,19 @@ impl Compiled {
         instructions.collect()
     }
 
+    /// The mapped address of the first instruction of `function` that `objdump` shows with `text`.
+    #[track_caller]
+    pub fn instruction_with(&self, function: &str, text: &str) -> u64 {
+        let listing = self.run(&format!(
+            "objdump --no-show-raw-insn --disassemble={function} app"
+        ));
+        let mut instructions = listing.lines().filter_map(|line| line.split_once(":\t"));
+        let found = instructions.find(|instruction| instruction.1.contains(text));
+        BASE.wrapping_add(hex(found
+            .unwrap_or_else(|| panic!("{text} in {listing}"))
+            .0))
+    }
+
     /// The innermost file and line of each address in the file, according to `addr2line`.
     pub fn lines(&self, addresses: &[u64]) -> Vec<Option<(String, u64)>> {
         let mut command = self.command("addr2line -e app");

@@ -5,7 +5,6 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use clap::Parser;
 use pmu_report::commands::{Cli, Command};
 use pmu_report::output::Warnings;
 use pmu_report::recording::Recording;
@@ -18,7 +17,7 @@ pub fn command(line: &str) -> Cli {
     if !matches!(words[0], "summary" | "coresight") {
         words.push(NO_SYMBOLS);
     }
-    Cli::parse_from(["pmu-report"].into_iter().chain(words).chain(["-"]))
+    Cli::new(["pmu-report"].into_iter().chain(words).chain(["-"]))
 }
 
 /// Every command, and every format of those that have one.
@@ -42,7 +41,7 @@ pub fn all_commands() -> Vec<Cli> {
         lines.map(|line: String| format!("{line} --format {format}"))
     });
     lines
-        .chain(["pprof -o -".into()])
+        .chain(["pprof -o -", "--time=0,", "ibs --by field --wide"].map(String::from))
         .map(|line| command(&line))
         .collect()
 }
@@ -52,9 +51,9 @@ pub fn run(cli: &Cli, recording: &[u8]) -> Option<(String, Vec<String>)> {
     let warnings = Warnings::default();
     let open = |_: &Path| Recording::from_file(Cursor::new(recording.to_vec()), &warnings);
     let mut out = Vec::new();
-    let result = cli.command.run(&open, &mut out, &warnings);
+    let result = cli.run(&open, &mut out, &warnings);
 
-    if matches!(cli.command, Command::Pprof(_)) {
+    if matches!(cli.command, Some(Command::Pprof(_))) {
         out.clear();
     }
     let text = String::from_utf8(out).unwrap();

@@ -13,6 +13,7 @@ pub mod in_process;
 pub mod ops;
 pub mod perf_dump;
 mod run;
+pub mod snapshot;
 pub mod writer;
 
 pub use bytes::Bytes;

@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What lines, fields and stacks need of `gimli`. Its readers borrow from files that stay mapped
+//! until the program ends.
+
+mod call_frames;
+mod entry;
+
+use std::borrow::Cow;
+
+use addr2line::gimli::{EndianSlice, RunTimeEndian};
+use object::{Object, ObjectSection};
+
+pub(crate) use call_frames::{CallFrames, Frame};
+pub(crate) use entry::{Entry, EntryId, Units};
+
+pub(crate) type Reader = EndianSlice<'static, RunTimeEndian>;
+
+/// The numbers that DWARF gives the registers of x86-64.
+pub(crate) mod x86 {
+    pub(crate) const AX: usize = 0;
+    pub(crate) const SP: usize = 7;
+    /// Also the number of general registers.
+    pub(crate) const IP: usize = 16;
+    /// Those that a function need not preserve.
+    pub(crate) const SCRATCH: [usize; 9] = [0, 1, 2, 4, 5, 8, 9, 10, 11];
+}
+
+pub(crate) fn byte_order(file: &object::File) -> RunTimeEndian {
+    match file.is_little_endian() {
+        true => RunTimeEndian::Little,
+        false => RunTimeEndian::Big,
+    }
+}
+
+/// A section that the file lacks is empty.
+pub(crate) fn section(file: &object::File<'static>, name: Option<&str>) -> anyhow::Result<Reader> {
+    let section = name.and_then(|name| file.section_by_name(name));
+    let bytes = match section
+        .map(|section| section.uncompressed_data())
+        .transpose()?
+    {
+        Some(Cow::Borrowed(bytes)) => bytes,
+        Some(Cow::Owned(bytes)) => bytes.leak(),
+        None => &[],
+    };
+    Ok(Reader::new(bytes, byte_order(file)))
+}
+
+/// For what is read once from debug data, and then refers to its like in circles.
+pub(crate) fn keep<T>(value: T) -> &'static T {
+    Box::leak(Box::new(value))
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! What debug data says of a location: its lines, its inlined functions and its fields.
+
+use std::path::Path;
+
+use super::contents::Contents;
+use super::images::ImageKind;
+use super::lines::Lines;
+use super::{source, Line, Location, Scope, Symbolizer};
+use crate::fields::{Account, Field};
+use crate::memory::Access;
+use crate::recording::Header;
+
+impl Symbolizer<'_> {
+    /// The line of the innermost function that was inlined at `location`.
+    pub(crate) fn line(&self, header: &Header, location: Location) -> Option<Line> {
+        let (lines, address) = self.needed_lines(header, location)?;
+        lines.line(address)
+    }
+
+    /// The innermost line that is not the system's, or else the innermost of all.
+    pub(crate) fn own_line(&self, header: &Header, location: Location) -> Option<Line> {
+        let (lines, address) = self.needed_lines(header, location)?;
+        lines.own_line(address)
+    }
+
+    pub(crate) fn has_own_line(&self, header: &Header, location: Location) -> bool {
+        let found = self.with_lines(header, location);
+        found
+            .and_then(|(_, lines, address)| lines.own_line(address))
+            .is_some_and(Line::is_own)
+    }
+
+    /// The functions that were inlined into each other at `location`, the innermost first.
+    pub(crate) fn scopes(&self, header: &Header, location: Location) -> Vec<Scope> {
+        let found = self.with_lines(header, location);
+        let scopes = found.and_then(|(_, lines, address)| lines.scopes(address));
+        scopes.unwrap_or_default()
+    }
+
+    /// The text of `line`, which is part of the program at `location`.
+    pub(crate) fn text(&self, header: &Header, location: Location, line: Line) -> Option<String> {
+        let program = &self.with_lines(header, location)?.0.file.as_ref()?.path;
+        let file = Some(Path::new(line.file)).filter(|file| file.is_absolute())?;
+        let copies = [&self.search.options.under_symfs(file), file];
+        source::text(copies.iter().find(|c| c.exists())?, line.number?, program)
+    }
+
+    /// The field that `access` touched, by the instruction at `code` and by what lies at `data`.
+    pub(crate) fn field(
+        &self,
+        header: &Header,
+        code: Option<Location>,
+        data: Option<Location>,
+        access: &Access,
+    ) -> Option<&'static Field> {
+        let operand = code.and_then(|code| {
+            let (contents, lines, address) = self.with_lines(header, code)?;
+            let function_at = |address| lines.function_at(address);
+            let operand = (contents.fields()?).operand(address, contents.frames()?, &function_at);
+            operand.filter(|operand| operand.explains(access))
+        });
+        let by_address = data.filter(|data| data.symbol.is_some()).and_then(|data| {
+            let (contents, _, address) = self.with_lines(header, data)?;
+            let width = operand.map(|operand| operand.width);
+            let width = width.or(access.width.map(u64::from)).unwrap_or(1);
+            contents.fields()?.at_address(address, width)
+        });
+        // A variable may be a mere pool of bytes for other objects.
+        let accounts = [by_address, operand.and_then(|operand| operand.account)];
+        let accounts = accounts.into_iter().flatten();
+        let best: Account = accounts.min_by_key(|account| !account.is_telling)?;
+        Some(best.field)
+    }
+
+    /// Has a warning say so if the code at `location` has no debug data.
+    pub(crate) fn expect_debug_data(&self, header: &Header, location: Location) {
+        self.needed_lines(header, location);
+    }
+
+    fn needed_lines(&self, header: &Header, location: Location) -> Option<(&Lines, u64)> {
+        let (image, found) = (
+            &self.images[location.image?],
+            self.with_lines(header, location),
+        );
+        // Nothing that the user could do would give the others lines.
+        if matches!(image.kind, ImageKind::Kernel | ImageKind::Program) {
+            image
+                .lacks_lines
+                .set(found.is_none() && self.loaded(location).is_some());
+        }
+        found.map(|(_, lines, address)| (lines, address))
+    }
+
+    /// The file that describes `location`, and the address in it.
+    fn with_lines(&self, header: &Header, location: Location) -> Option<(&Contents, &Lines, u64)> {
+        let placed = self.loaded(location)?;
+        let (contents, address) = match (self.images[location.image?].kind, &placed.contents.lines)
+        {
+            (ImageKind::Kernel, None) => {
+                let vmlinux = self.vmlinux(header)?;
+                let at_run_time = location.address.wrapping_add(placed.moved_by?);
+                (
+                    &vmlinux.contents,
+                    at_run_time.wrapping_sub(vmlinux.moved_by),
+                )
+            }
+            _ => (&placed.contents, location.address),
+        };
+        let lines = contents
+            .lines
+            .as_ref()
+            .filter(|lines| lines.dwarf().is_some())?;
+        Some((contents, lines, address))
+    }
+}

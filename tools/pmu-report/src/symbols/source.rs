@@ -1,0 +1,40 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Source files: whose they are, and what a line of one says.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+
+/// The parts of a path that show a header of the system or the kernel, or a standard library.
+const SYSTEM_PLACES: [&str; 12] = [
+    "/usr/include/",
+    "/include/c++/",
+    "/lib/gcc/",
+    "/lib/clang/",
+    "/include/linux/",
+    "/include/asm/",
+    "/include/asm-generic/",
+    "/library/core/src/",
+    "/library/alloc/src/",
+    "/library/std/src/",
+    "/rust/deps/",
+    "/vendor/hashbrown",
+];
+const LARGEST_FILE: u64 = 64 << 20;
+
+pub(super) fn is_system(path: &str) -> bool {
+    path.starts_with("/rustc/") || SYSTEM_PLACES.iter().any(|place| path.contains(place))
+}
+
+/// Gives `None` if the file has changed since `program` was made.
+pub(super) fn text(file: &Path, number: u32, program: &Path) -> Option<String> {
+    let (source, program) = (fs::metadata(file).ok()?, fs::metadata(program).ok()?);
+    if !source.is_file() || source.modified().ok()? > program.modified().ok()? {
+        return None;
+    }
+    let mut lines = BufReader::new(File::open(file).ok()?.take(LARGEST_FILE)).split(b'\n');
+    let line = lines.nth(number.checked_sub(1)? as usize)?.ok()?;
+    let words = String::from_utf8_lossy(&line);
+    Some(Vec::from_iter(words.split_whitespace()).join(" ")).filter(|text| !text.is_empty())
+}

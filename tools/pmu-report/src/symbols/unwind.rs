@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+
+//! Finds the callers in the copy of a stack that `perf record --call-graph dwarf` makes.
+
+use std::cell::Cell;
+
+use linux_perf_event_reader::CpuMode;
+
+use super::Symbolizer;
+use crate::dwarf::{x86, Frame};
+use crate::output::Warnings;
+use crate::recording::{Arch, Call, Fields, Header, Sample};
+
+/// A copy has 64 KiB at most, and a frame eight bytes at least.
+const MOST_FRAMES: usize = 8192;
+/// DWARF's number for each register that perf numbers below 9. Its 16 to 23 are DWARF's 8 to 15.
+const FROM_PERF: [usize; 9] = [0, 3, 2, 1, 4, 5, 6, x86::SP, x86::IP];
+
+/// Why a stack ends before its outermost function.
+#[derive(Clone, Copy)]
+enum Cut {
+    ShortCopy,
+    NoRules,
+    Architecture,
+}
+
+const CAUSES: [&str; 3] = [
+    "perf copied too little of them; record with --call-graph dwarf,65528",
+    "they lead to code whose file or unwind information is missing",
+    "only those of x86-64 are unwound; record with --call-graph fp",
+];
+
+#[derive(Default)]
+pub(super) struct Unwound {
+    stacks: Cell<u64>,
+    cut: [Cell<u64>; CAUSES.len()],
+}
+
+impl Unwound {
+    pub(super) fn warn(&self, warnings: &Warnings) {
+        for (cut, cause) in self
+            .cut
+            .iter()
+            .zip(CAUSES)
+            .filter(|(cut, _)| cut.get() != 0)
+        {
+            let (cut, all) = (cut.get(), self.stacks.get());
+            warnings.add(format!(
+                "{cut} of {all} stacks lack their outer callers: {cause}"
+            ));
+        }
+    }
+}
+
+impl Symbolizer<'_> {
+    /// Adds the calls in user code to `calls`, starting where the interrupt came.
+    pub(crate) fn unwind(&self, header: &Header, sample: &Sample, calls: &mut Vec<Call>) {
+        // A thread of the kernel has neither.
+        let Some((registers, stack)) = sample.regs_user.zip(sample.stack) else {
+            return;
+        };
+        let mut frame = Frame::default();
+        for (number, value) in registers.iter() {
+            match number as usize {
+                number @ ..9 => frame[FROM_PERF[number]] = Some(value),
+                number @ 16..24 => frame[number - 8] = Some(value),
+                _ => {}
+            }
+        }
+        let walked = match header.arch() {
+            Some(Arch::X86) => self.walk(header, sample.pid, frame, stack, calls),
+            _ => Err(Cut::Architecture),
+        };
+        self.unwound.stacks.update(|count| count + 1);
+        if let Err(cut) = walked {
+            self.unwound.cut[cut as usize].update(|count| count + 1);
+        }
+    }
+
+    fn walk(
+        &self,
+        header: &Header,
+        pid: Option<i32>,
+        mut frame: Frame,
+        stack: Fields,
+        calls: &mut Vec<Call>,
+    ) -> Result<(), Cut> {
+        let bottom = frame[x86::SP].ok_or(Cut::NoRules)?;
+        let mut is_interrupted = true;
+        for _ in 0..MOST_FRAMES {
+            let Some(ip @ 1..) = frame[x86::IP] else {
+                return Ok(());
+            };
+            let (mode, site) = (CpuMode::User, ip - u64::from(!is_interrupted));
+            calls.push(Call { mode, ip, site });
+
+            let mut cut = Cut::NoRules;
+            let read = |address: u64| {
+                let mut rest = stack;
+                let word = rest
+                    .take(address.wrapping_sub(bottom))
+                    .and_then(|_| rest.u64());
+                cut = if word.is_none() { Cut::ShortCopy } else { cut };
+                word
+            };
+            let location = self.locate_code(header, pid, mode, site);
+            let frames = self
+                .loaded(location)
+                .and_then(|placed| placed.contents.frames());
+            let caller = frames.and_then(|frames| frames.caller(location.address, &frame, read));
+            (frame, is_interrupted) = caller.filter(|caller| caller.0 != frame).ok_or(cut)?;
+        }
+        Err(Cut::NoRules)
+    }
+}
