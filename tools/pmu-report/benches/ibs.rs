@@ -74,7 +74,9 @@ fn write_recording(app: &Compiled, samples: u64) {
 
     let mut rng = Rng::with_seed(1);
     let mut writer = ZEN4.writer();
-    app.map(&mut writer, "/app");
+    let path = format!("{}/app", app.root());
+    writer.use_inode_of(&path);
+    app.map(&mut writer, &path);
     (0..PROCESSES).for_each(|child| writer.fork(100 + child));
 
     let mut file = File::create(app.dir.path().join("perf.data")).unwrap();
@@ -114,10 +116,6 @@ fn command(app: &Compiled, wrapper: &str, line: &str) -> Command {
             .args(line.split_whitespace())
             .arg("perf.data"),
     };
-    // The stacks are of programs that lie where they were recorded.
-    if !app.source.ends_with("stack.c") {
-        command.args(["--symfs", app.root()]);
-    }
     command.stderr(Stdio::null());
     command
 }

@@ -132,7 +132,10 @@ pub(super) fn run(
                 out,
                 "*: beyond sampling error. Runs vary on top of that, so repeat them to be sure."
             )?;
-            writeln!(out, "Share: of all after. Shift: its change in points, which holds for runs of any length.")?;
+            writeln!(
+                out,
+                "Share: of all after. Shift: its change, which holds for runs of any length."
+            )?;
         }
     }
     Ok(())

@@ -47,7 +47,8 @@ Examples:
 
 /// Turns IBS, hazard, register and CoreSight recordings of Linux perf into answers
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Cli {
     /// What to report.
     #[command(subcommand)]

@@ -16,6 +16,14 @@ use crate::symbols::{bare_name, UNKNOWN};
 const FINDINGS: usize = 3;
 const PARTS: usize = 2;
 
+const REGROUP: Option<&str> =
+    Some("put the fields that are read together side by side, and the objects in an array");
+const SEPARATE: Option<&str> = Some("give what each thread writes a cache line of its own");
+const SHARE_LESS: Option<&str> =
+    Some("write shared data less often, or keep a copy for each thread");
+const RECORD_CAUSES: Option<&str> =
+    Some("record with -R -e ibs_op// on AMD, with `perf mem record`, or POWER's hazards");
+
 /// `words` are the user's arguments, which the suggested commands repeat.
 pub(super) fn run(
     scan: &ScanOptions,
@@ -40,15 +48,18 @@ pub(super) fn run(
 
     let costliest = findings.costliest(FINDINGS, PARTS);
     findings.symbols.warn(header);
-    match findings.kind {
-        _ if costliest.is_empty() => writeln!(out, "None of them tells of a wait.")?,
-        Kind::Op => writeln!(
-            out,
-            "Shares are of the cycles that loads waited, and {MISPREDICT_CYCLES} for each mispredicted branch."
-        )?,
-        Kind::Fetch => writeln!(out, "Shares are of the cycles that fetches took which missed.")?,
-        Kind::Hazard => writeln!(out, "Shares are of the sampled instructions. One can have several troubles.")?,
-        Kind::Plain => writeln!(out, "Shares are of that event. It does not say why code is slow.")?,
+    let whole = match findings.kind {
+        Kind::Op => &format!(
+            "the cycles that loads waited, and {MISPREDICT_CYCLES} for each \
+             mispredicted branch"
+        ),
+        Kind::Fetch => "the cycles that fetches took which missed",
+        Kind::Hazard => "the sampled instructions. One can have several troubles",
+        Kind::Plain => "that event. It does not say why code is slow",
+    };
+    match costliest.is_empty() {
+        true => writeln!(out, "None of them tells of a wait.")?,
+        false => writeln!(out, "Shares are of {whole}.")?,
     }
     for (number, finding) in (1..).zip(&costliest) {
         write_finding(out, number, finding, &findings, words)?;
@@ -131,20 +142,24 @@ fn explain(finding: &Finding, name: &str) -> (String, &'static str, &'static str
         Trouble::Miss => (
             format!("{loads} {name} miss the cache"),
             match is_structure {
-                true => Some("put the fields that are read together side by side, and the objects in an array"),
+                true => REGROUP,
                 false => FEWER_MISSES,
             },
             by_wait,
         ),
-        Trouble::RemoteMiss => (format!("{loads} {name} go to another node's memory"), KEEP_NEAR, by_wait),
+        Trouble::RemoteMiss => (
+            format!("{loads} {name} go to another node's memory"),
+            KEEP_NEAR,
+            by_wait,
+        ),
         Trouble::FalseSharing => (
             format!("{loads} {name} wait for a cache line that threads share needlessly"),
-            Some("give what each thread writes a cache line of its own"),
+            SEPARATE,
             "ibs --by cache-line",
         ),
         Trouble::Sharing => (
             format!("{loads} {name} wait for a cache line that another core has"),
-            Some("write shared data less often, or keep a copy for each thread"),
+            SHARE_LESS,
             "ibs --by cache-line",
         ),
         Trouble::Mispredict => (
@@ -152,14 +167,22 @@ fn explain(finding: &Finding, name: &str) -> (String, &'static str, &'static str
             PREDICTABLE,
             "ibs --by line --sort mispredicts",
         ),
-        Trouble::FetchMiss => (format!("The code of {name} misses the cache"), COMPACT_CODE, by_wait),
+        Trouble::FetchMiss => (
+            format!("The code of {name} misses the cache"),
+            COMPACT_CODE,
+            by_wait,
+        ),
         Trouble::Hazard(aspect, code) => {
             let label = aspect.label(code).expect("the code is that of a label");
-            (format!("In {name}, {}", label.words), label.cure, "hazards --by line")
+            (
+                format!("In {name}, {}", label.words),
+                label.cure,
+                "hazards --by line",
+            )
         }
         Trouble::Unexplained => (
             format!("Samples in {name}"),
-            Some("record with -R -e ibs_op// on AMD, with `perf mem record`, or POWER's hazards"),
+            RECORD_CAUSES,
             "samples --lines",
         ),
     };

@@ -186,10 +186,12 @@ fn descend(ty: &'static Type, mut span: Span, steps: &mut Vec<Step>, found: &mut
                     continue;
                 }
                 // The code for `next[i - 1]` looks the same.
-                let next = members.get(index + 1).map(|next| &next.ty.shape);
-                if left.is_some_and(|left| left <= span.stride.into())
-                    && matches!(next, Some(Shape::Array(element)) if element.size == Some(span.stride))
-                {
+                let next_stride = members.get(index + 1).and_then(|next| match next.ty.shape {
+                    Shape::Array(element) => element.size,
+                    _ => None,
+                });
+                let is_at_end = left.is_some_and(|left| left <= span.stride.into());
+                if is_at_end && next_stride == Some(span.stride) {
                     continue;
                 }
                 steps.push(Step(ty, index));

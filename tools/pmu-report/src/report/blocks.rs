@@ -54,13 +54,24 @@ pub(super) struct Spot {
 }
 
 impl Spot {
+    /// Code without a name counts as its library, whose addresses would only take memory.
+    pub(super) fn of_code(seen: &Seen) -> Self {
+        let code = match seen.location.symbol {
+            Some(_) => seen.location,
+            None => seen.symbols.whole_library(seen.location),
+        };
+        Self {
+            code,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn of(seen: &Seen, with_field: bool) -> Self {
         let data = seen.data();
         Self {
-            code: seen.location,
-            caller: None,
             data: data.unwrap_or_default().whole_symbol(),
             field: with_field.then(|| seen.field_at(data)).flatten(),
+            ..Self::of_code(seen)
         }
     }
 }

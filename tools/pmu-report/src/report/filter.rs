@@ -33,7 +33,8 @@ pub(crate) struct Filter {
     /// Only code in this program or library
     #[arg(long, value_name = "PATH|NAME")]
     library: Vec<String>,
-    /// Only this function, inlined or not; scopes, parameters and template arguments may be left out
+    /// Only this function, inlined or not; scopes, parameters and template arguments may be left
+    /// out
     #[arg(long, value_name = "NAME")]
     function: Vec<String>,
     /// Only loads and stores of this row of `--by data`

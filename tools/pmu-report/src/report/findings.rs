@@ -109,6 +109,9 @@ impl<'a> Findings<'a> {
 
         let header = scanned.header;
         let drops_stores = scanned.lost_stores && options.filter.splits_lines();
+        if drops_stores {
+            warnings.add("the filters leave stores out, so sharing may pass for plain misses");
+        }
         for (&(_, event), costs) in &mut events {
             let drops_stores = drops_stores || ibs::drops_stores(&header, &header.events[event]);
             costs.add_lines(header.line_size(), drops_stores);
@@ -132,52 +135,45 @@ impl<'a> Findings<'a> {
 
     /// So many findings, each with at most so many parts.
     pub(crate) fn costliest(&self, findings: usize, parts: usize) -> Vec<Finding> {
-        let (header, symbols) = (&self.header, &self.symbols);
         let total = match self.kind {
             Kind::Op | Kind::Fetch => self.costs.total(),
             Kind::Hazard | Kind::Plain => self.costs.whole.count.period.into(),
         };
-        let percent = |cost: u128| cost as f64 * 100.0 / total as f64;
         let spots = self.costs.by_spot.iter();
         let spots =
             spots.map(|((trouble, spot), &cost)| ((*trouble, self.subject(spot)), spot, cost));
-        let top = heaviest(spots.clone().map(|(key, _, cost)| (key, cost)));
-
-        let finding = |(key @ (trouble, subject), cost)| {
-            let own = spots
-                .clone()
-                .filter(|spot| spot.0 == key)
-                .map(|(_, spot, cost)| {
-                    (
-                        (spot.field, Place::of(spot.code, header, symbols)),
-                        spot.caller,
-                        cost,
-                    )
-                });
-            let own = Vec::from_iter(own);
-            let part = |(key @ (field, place), cost): ((Option<&'static Field>, Place), _)| {
-                let callers = own.iter().filter(|spot| spot.0 == key);
-                let callers = callers.map(|&(_, caller, cost)| {
-                    (caller.map(|at| Place::of(at, header, symbols)), cost)
-                });
-                Part {
-                    percent: percent(cost),
-                    field: field.map(|field| &*field.name),
-                    is_member: field.is_some_and(|field| field.is_own() && field.member.is_some()),
-                    place: place.title(symbols),
-                    text: place.text(header, symbols),
-                    caller: heaviest(callers)[0].0.map(|caller| caller.title(symbols)),
-                }
-            };
-            let top = heaviest(own.iter().map(|&(key, _, cost)| (key, cost)));
+        let finding = |(key @ (trouble, subject), cost): (_, u128)| {
+            let own = spots.clone().filter(|spot| spot.0 == key);
+            let own = Vec::from_iter(own.map(|(_, spot, cost)| (spot, cost)));
             Finding {
                 trouble,
                 subject,
-                percent: percent(cost),
-                parts: top.into_iter().take(parts).map(part).collect(),
+                percent: percent(cost, total),
+                parts: self.parts(&own, parts, total),
             }
         };
+        let top = heaviest(spots.clone().map(|(key, _, cost)| (key, cost)));
         top.into_iter().take(findings).map(finding).collect()
+    }
+
+    fn parts(&self, spots: &[(&Spot, u128)], count: usize, total: u128) -> Vec<Part> {
+        let (header, symbols) = (&self.header, &self.symbols);
+        let place_of = |code| Place::of(code, header, symbols);
+        let key_of = |spot: &Spot| (spot.field, place_of(spot.code));
+        let part = |(key @ (field, place), cost): ((Option<&'static Field>, Place), _)| {
+            let own = spots.iter().filter(|(spot, _)| key_of(spot) == key);
+            let callers = heaviest(own.map(|&(spot, cost)| (spot.caller.map(place_of), cost)));
+            Part {
+                percent: percent(cost, total),
+                field: field.map(|field| &*field.name),
+                is_member: field.is_some_and(|field| field.is_own() && field.member.is_some()),
+                place: place.title(symbols),
+                text: place.text(header, symbols),
+                caller: callers[0].0.map(|caller| caller.title(symbols)),
+            }
+        };
+        let top = heaviest(spots.iter().map(|&(spot, cost)| (key_of(spot), cost)));
+        top.into_iter().take(count).map(part).collect()
     }
 
     fn subject(&self, spot: &Spot) -> Subject {
@@ -185,9 +181,13 @@ impl<'a> Findings<'a> {
             Some(field) => Subject::Fields(field.whole()),
             None if spot.data.symbol.is_some() => Subject::Variable(spot.data),
             None if spot.code.symbol.is_some() => Subject::Function(spot.code.whole_symbol()),
-            None => Subject::Library(self.symbols.whole_library(spot.code)),
+            None => Subject::Library(spot.code),
         }
     }
+}
+
+fn percent(cost: u128, total: u128) -> f64 {
+    cost as f64 * 100.0 / total as f64
 }
 
 impl Costs {
@@ -229,9 +229,8 @@ impl Costs {
 
         let is_costly = wait != 0 || !troubles.is_empty();
         let code = Spot {
-            code: seen.location,
             caller: is_costly.then(|| seen.own_caller()).flatten(),
-            ..Spot::default()
+            ..Spot::of_code(seen)
         };
         let with_data = || Spot {
             caller: code.caller,

@@ -62,10 +62,19 @@ pub(crate) fn columns(kind: Kind) -> &'static [Column<'static>] {
 
 fn legend(kind: Kind, is_wide: bool) -> &'static str {
     match (kind, is_wide) {
-        (Kind::Op, true) => "L1 to TLB2: misses per load or store. Mean, P90: cycles of a load that missed L1.",
-        (Kind::Op, false) => "L1, L3: misses per load or store. Mean: cycles of a load that missed L1. --wide shows more.",
-        (Kind::Fetch, true) => "OpCache to TLB2: misses per fetch. Mean, P90: cycles that a fetch took.",
-        (Kind::Fetch, false) => "ICache, L3: misses per fetch. Mean: cycles that a fetch took. --wide shows more.",
+        (Kind::Op, true) => {
+            "L1 to TLB2: misses per load or store. Mean, P90: cycles of a load that missed L1."
+        }
+        (Kind::Op, false) => {
+            "L1, L3: misses per load or store. Mean: cycles of a load that missed L1. \
+             --wide shows more."
+        }
+        (Kind::Fetch, true) => {
+            "OpCache to TLB2: misses per fetch. Mean, P90: cycles that a fetch took."
+        }
+        (Kind::Fetch, false) => {
+            "ICache, L3: misses per fetch. Mean: cycles that a fetch took. --wide shows more."
+        }
         (Kind::Hazard, true) => {
             "Hazard: had to be redone or held back. Stall: waited longer than usual. \
              ICache: came from beyond L1."
@@ -99,6 +108,7 @@ impl Report<'_> {
         warnings: &Warnings,
     ) -> io::Result<()> {
         let events = self.events.iter().map(|event| {
+            let types = Value::from_iter(Layout::all(event).iter().map(Layout::describe));
             let head = json!({
                 "event": event.name,
                 "kind": event.kind.name(),
@@ -106,7 +116,7 @@ impl Report<'_> {
                 "period": event.whole.has_periods.then_some(event.whole.count.period),
                 "unresolved": event.unresolved,
                 "block_size": event.blocks.as_ref().map(Blocks::size),
-                "types": (self.by == By::Field).then(|| Value::from_iter(Layout::all(event).iter().map(Layout::describe))),
+                "types": (self.by == By::Field).then_some(types),
             });
             WithRows::new(head, move || {
                 event.rows().map(move |row| describe(event, &row))
@@ -306,15 +316,23 @@ fn access_lines(fields: &Object) -> Vec<String> {
 
     let lines = busiest.iter().map(|(_, access)| {
         let cell = |key| figure_cell(key, access.get(key));
-        let [offset, tid, cpus, loads, stores] = ["offset", "tid", "cpus", "loads", "stores"].map(cell);
+        let [offset, tid, cpus, loads, stores] =
+            ["offset", "tid", "cpus", "loads", "stores"].map(cell);
         let thread = access["thread"].as_str().unwrap_or("thread");
-        let data = cell(if access["field"].is_null() { "data" } else { "field" });
+        let data = cell(if access["field"].is_null() {
+            "data"
+        } else {
+            "field"
+        });
         let place = match access["own_file"].is_null() {
             true => cell("function"),
             false => format!("{}:{}", file_name(&cell("own_file")), cell("own_line")),
         };
         let cpus = cpus.trim_matches(['[', ']']);
-        format!("+{offset:<5} {data}: {thread} {tid} on CPU {cpus}, {loads} loads, {stores} stores, at {place}")
+        format!(
+            "+{offset:<5} {data}: {thread} {tid} on CPU {cpus}, {loads} loads, {stores} stores, \
+             at {place}"
+        )
     });
     let omitted = fields.get("omitted_accesses").and_then(Value::as_u64);
     let more = (list("accesses").len() - busiest.len()) as u64 + omitted.unwrap_or(0);

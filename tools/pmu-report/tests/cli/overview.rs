@@ -75,6 +75,7 @@ fn the_three_costliest_findings_come_with_field_line_caller_and_cure() {
         .shows("(indexed), called from fields.c:")
         .shows("Try: give what each thread writes a cache line of its own")
         .shows("3. 15.0% Loads in untyped miss the cache");
+    run(&writer.file(), &["--thread=8"]).warns("leave stores out");
     assert_eq!(deeper.len(), 3);
     deeper[0].shows("place: 104 bytes");
     deeper[1].shows("false_sharing");
