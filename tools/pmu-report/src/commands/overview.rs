@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 
 use crate::hazard::labels::{COMPACT_CODE, FEWER_MISSES, KEEP_NEAR, PREDICTABLE};
-use crate::output::{file_name, printable, write_line, Warnings, SCREEN_WIDTH};
+use crate::output::{file_name, printable, write_line, write_quote, Warnings, SCREEN_WIDTH};
 use crate::recording::Recording;
 use crate::report::{Finding, Findings, Kind, ScanOptions, Subject, Trouble, MISPREDICT_CYCLES};
 use crate::symbols::{bare_name, UNKNOWN};
@@ -104,12 +104,11 @@ fn write_finding(
             place += &format!(", {caller}");
         }
         write_line(out, &place)?;
-        let below = [(11, &caller), (15, &part.text)];
-        for (indent, line) in below
-            .iter()
-            .filter_map(|(indent, line)| Some((*indent, line.as_ref()?)))
-        {
-            write_line(out, &format!("{:indent$}{line}", ""))?;
+        if let Some(caller) = caller {
+            write_line(out, &format!("{:11}{caller}", ""))?;
+        }
+        if let Some(text) = &part.text {
+            write_quote(out, &format!("{:15}{text}", ""))?;
         }
     }
     write_line(out, &format!("   Try:    {cure}"))?;

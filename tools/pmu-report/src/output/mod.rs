@@ -26,7 +26,7 @@ pub(crate) use file::write_file;
 pub(crate) use json::{without_nulls, write_json, JsonLines, WithRows};
 pub(crate) use stream::{described, Describe, LineSink, Scalar, Sink};
 pub(crate) use svg::{write_histograms, Bar, Histogram};
-pub(crate) use table::{write_line, Align, Table, SCREEN_WIDTH};
+pub(crate) use table::{write_line, write_quote, Align, Table, SCREEN_WIDTH};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Format {

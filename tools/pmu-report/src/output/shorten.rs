@@ -24,6 +24,15 @@ pub(crate) fn shorten(text: &str, width: usize) -> String {
     text
 }
 
+/// For source code, whose brackets hold what matters.
+pub(super) fn without_end(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let head = bytes_within(text.chars(), width.saturating_sub(GAP.len()));
+    [&text[..head], GAP].concat()
+}
+
 /// What lies between brackets that follow a name.
 fn longest_list(text: &str) -> Option<Range<usize>> {
     let (mut open, mut longest, mut last) = (Vec::new(), 0..GAP.len(), ' ');
@@ -51,14 +60,15 @@ fn outer_scope(text: &str) -> Option<Range<usize>> {
     scopes.find(|scope| scope.len() > 2)
 }
 
+fn bytes_within(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
+    let fitting = chars.map_while(|c| {
+        room = room.checked_sub(c.width().unwrap_or(0))?;
+        Some(c.len_utf8())
+    });
+    fitting.sum()
+}
+
 fn without_middle(text: &str, width: usize) -> String {
-    fn bytes_within(chars: impl Iterator<Item = char>, mut room: usize) -> usize {
-        let fitting = chars.map_while(|c| {
-            room = room.checked_sub(c.width().unwrap_or(0))?;
-            Some(c.len_utf8())
-        });
-        fitting.sum()
-    }
     let room = width.saturating_sub(GAP.len());
     let head = bytes_within(text.chars(), room - room / 2);
     let tail = bytes_within(text.chars().rev(), room / 2);

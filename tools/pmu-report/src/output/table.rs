@@ -7,10 +7,11 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::printable;
-use super::shorten::shorten;
+use super::shorten::{shorten, without_end};
 
 pub(crate) const SCREEN_WIDTH: usize = 100;
 const GAP: &str = "  ";
+const NOTE_INDENT: &str = "         ";
 /// A longer cell, such as a C++ name, pushes its own row out and leaves the others alone.
 const WIDEST_COLUMN: usize = 60;
 
@@ -60,7 +61,16 @@ impl Table {
 
     /// Adds an indented line below the last row.
     pub(crate) fn push_note(&mut self, note: &str) {
-        self.push_heading(&format!("         {note}"));
+        self.push_heading(&format!("{NOTE_INDENT}{note}"));
+    }
+
+    /// Adds a note that ends with source code.
+    pub(crate) fn push_quote(&mut self, quote: &str) {
+        let room = match self.fits_screen {
+            true => SCREEN_WIDTH - NOTE_INDENT.len(),
+            false => usize::MAX,
+        };
+        self.push_note(&without_end(&printable(quote), room));
     }
 
     fn widths(&self) -> Vec<usize> {
@@ -117,4 +127,9 @@ impl Table {
 /// Writes a line that fits a screen.
 pub(crate) fn write_line(out: &mut dyn Write, text: &str) -> io::Result<()> {
     writeln!(out, "{}", shorten(&printable(text), SCREEN_WIDTH))
+}
+
+/// The same for source code.
+pub(crate) fn write_quote(out: &mut dyn Write, text: &str) -> io::Result<()> {
+    writeln!(out, "{}", without_end(&printable(text), SCREEN_WIDTH))
 }

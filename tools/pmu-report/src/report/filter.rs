@@ -2,7 +2,6 @@
 
 //! The options that narrow a report to some of the samples.
 
-use std::borrow::Cow;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
@@ -52,7 +51,7 @@ pub(crate) struct Filter {
 #[derive(Default)]
 pub(super) struct Matches {
     functions: FxHashMap<Location, bool>,
-    inlined: FxHashMap<Cow<'static, str>, bool>,
+    inlined: FxHashMap<&'static str, bool>,
     instructions: FxHashMap<Location, bool>,
     data: FxHashMap<Location, bool>,
     fields: FxHashMap<&'static Field, bool>,
@@ -169,9 +168,8 @@ impl Filter {
                 .rev()
                 .skip(1);
             inlined.filter_map(|scope| scope.raw_name).any(|name| {
-                let is_wanted =
-                    |name: &Cow<str>| self.function.iter().any(|wanted| is_spelled(name, wanted));
-                *matches.inlined.entry(name).or_insert_with_key(is_wanted)
+                let is_wanted = || self.function.iter().any(|wanted| is_spelled(name, wanted));
+                *matches.inlined.entry(name).or_insert_with(is_wanted)
             })
         };
         *matches

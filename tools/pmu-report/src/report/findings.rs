@@ -158,11 +158,27 @@ impl<'a> Findings<'a> {
 
     fn parts(&self, spots: &[(&Spot, u128)], count: usize, total: u128) -> Vec<Part> {
         let (header, symbols) = (&self.header, &self.symbols);
-        let place_of = |code| Place::of(code, header, symbols);
-        let key_of = |spot: &Spot| (spot.field, place_of(spot.code));
+        // One instruction has a spot for each of its callers.
+        let mut known = FxHashMap::default();
+        let mut place_of = |code| {
+            *known
+                .entry(code)
+                .or_insert_with(|| Place::of(code, header, symbols))
+        };
+        let keys = Vec::from_iter(
+            spots
+                .iter()
+                .map(|(spot, _)| (spot.field, place_of(spot.code))),
+        );
+        let spots = keys.into_iter().zip(spots);
         let part = |(key @ (field, place), cost): ((Option<&'static Field>, Place), _)| {
-            let own = spots.iter().filter(|(spot, _)| key_of(spot) == key);
-            let callers = heaviest(own.map(|&(spot, cost)| (spot.caller.map(place_of), cost)));
+            let own = spots.clone().filter(|spot| spot.0 == key);
+            let callers = heaviest(own.map(|(_, &(spot, cost))| {
+                (
+                    Place::calling(spot.code, spot.caller, header, symbols),
+                    cost,
+                )
+            }));
             Part {
                 percent: percent(cost, total),
                 field: field.map(|field| &*field.name),
@@ -172,7 +188,7 @@ impl<'a> Findings<'a> {
                 caller: callers[0].0.map(|caller| caller.title(symbols)),
             }
         };
-        let top = heaviest(spots.iter().map(|&(spot, cost)| (key_of(spot), cost)));
+        let top = heaviest(spots.clone().map(|(key, &(_, cost))| (key, cost)));
         top.into_iter().take(count).map(part).collect()
     }
 

@@ -179,7 +179,10 @@ impl Report<'_> {
             });
             table.push(figures.chain([self.by.title(&fields), remark.1(&row)]));
             let source = (rank < QUOTED_ROWS).then(|| self.source_line(event, &row));
-            for line in source.flatten().into_iter().chain(access_lines(&fields)) {
+            if let Some(source) = source.flatten() {
+                table.push_quote(&source);
+            }
+            for line in access_lines(&fields) {
                 table.push_note(&line);
             }
         }

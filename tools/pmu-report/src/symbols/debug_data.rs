@@ -10,6 +10,7 @@ use super::lines::Lines;
 use super::{source, Line, Location, Scope, Symbolizer};
 use crate::fields::{Account, Field};
 use crate::memory::Access;
+use crate::output::file_name;
 use crate::recording::Header;
 
 impl Symbolizer<'_> {
@@ -26,10 +27,11 @@ impl Symbolizer<'_> {
     }
 
     pub(crate) fn has_own_line(&self, header: &Header, location: Location) -> bool {
-        let found = self.with_lines(header, location);
-        found
-            .and_then(|(_, lines, address)| lines.own_line(address))
-            .is_some_and(Line::is_own)
+        let library = self.library_path(location).map(file_name);
+        !library.is_some_and(source::is_standard_library)
+            && (self.with_lines(header, location))
+                .and_then(|(_, lines, address)| lines.own_line(address))
+                .is_some_and(Line::is_own)
     }
 
     /// The functions that were inlined into each other at `location`, the innermost first.

@@ -2,7 +2,6 @@
 
 //! Source lines and inlined functions, from DWARF.
 
-use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -48,13 +47,13 @@ impl fmt::Display for Line {
 
 /// One of the functions that were inlined into each other at an address.
 pub(crate) struct Scope {
-    pub(crate) raw_name: Option<Cow<'static, str>>,
+    pub(crate) raw_name: Option<&'static str>,
     pub(crate) line: Option<Line>,
 }
 
 impl Scope {
     pub(crate) fn function(&self) -> Option<String> {
-        let raw = self.raw_name.as_deref()?;
+        let raw = self.raw_name?;
         Some(demangle(raw).unwrap_or_else(|| raw.into()))
     }
 }
@@ -146,7 +145,7 @@ impl Lines {
         let scope = |frame: Frame<'static, Reader>| Scope {
             raw_name: frame
                 .function
-                .map(|function| function.name.to_string_lossy()),
+                .and_then(|function| function.name.to_string().ok()),
             line: frame.location.and_then(Line::new),
         };
         Some(self.frames(address)?.into_iter().map(scope).collect())

@@ -7,8 +7,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 /// The parts of a path that show a header of the system or the kernel, or a standard library.
-const SYSTEM_PLACES: [&str; 12] = [
+const SYSTEM_PLACES: [&str; 13] = [
     "/usr/include/",
+    "/usr/local/include/",
     "/include/c++/",
     "/lib/gcc/",
     "/lib/clang/",
@@ -21,10 +22,27 @@ const SYSTEM_PLACES: [&str; 12] = [
     "/rust/deps/",
     "/vendor/hashbrown",
 ];
+/// The C and C++ runtimes. Their debug data has relative paths, which say nothing.
+const STANDARD_LIBRARIES: [&str; 9] = [
+    "ld",
+    "libc",
+    "libc++",
+    "libc++abi",
+    "libgcc_s",
+    "libgomp",
+    "libm",
+    "libpthread",
+    "libstdc++",
+];
 const LARGEST_FILE: u64 = 64 << 20;
 
 pub(super) fn is_system(path: &str) -> bool {
     path.starts_with("/rustc/") || SYSTEM_PLACES.iter().any(|place| path.contains(place))
+}
+
+pub(super) fn is_standard_library(file_name: &str) -> bool {
+    let stem = file_name.split(['.', '-']).next();
+    file_name.contains(".so") && stem.is_some_and(|stem| STANDARD_LIBRARIES.contains(&stem))
 }
 
 /// Gives `None` if the file has changed since `program` was made.

@@ -91,3 +91,60 @@ fn a_thread_has_its_own_name_or_else_its_parents() {
     let workers = rows(&writer.file(), &["ibs", "--by=thread", "--thread=worker,7"]);
     assert_eq!(each(&workers, "tid"), json!([7, 9, 10]));
 }
+
+fn inlined_load(app: &Compiled) -> Vec<u8> {
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    let load = Op::at(app.instruction_with("doubled", "0x8(%rdi)"));
+    load.loading_from_dram(8, 300).write(&mut writer, 1);
+    writer.file()
+}
+
+#[test]
+fn an_inlined_function_has_its_own_name_and_its_caller() {
+    let app = Compiled::new("gcc -O2 -g", "inlined.c");
+    let [load, call] = ["the load", "the call"].map(|comment| app.line_with(comment));
+    run(&inlined_load(&app), &["--symfs", app.root()]).shows(&format!(
+        "place.y at inlined.c:{load} (height), called from inlined.c:{call} (doubled)"
+    ));
+    run(
+        &inlined_load(&app),
+        &["ibs", "--by=field", "--symfs", app.root()],
+    )
+    .shows(&format!("at inlined.c:{load} (height)"));
+}
+
+#[test]
+fn a_long_line_of_source_loses_only_its_end() {
+    let app = Compiled::new("gcc -O2 -g", "inlined.c");
+    for args in [&[][..], &["ibs", "--by=line"], &["ibs", "--by=field"]] {
+        let args = [args, &["--symfs", app.root()]].concat();
+        let outcome = run(&inlined_load(&app), &args);
+        outcome.shows("return place->y; /* the load, on a line(with what looks");
+        let quote = outcome.stdout.lines().find(|line| line.contains("return"));
+        assert!(quote.is_some_and(|quote| quote.len() == 100 && quote.ends_with("...")));
+    }
+}
+
+#[test]
+fn a_standard_library_with_debug_data_is_not_the_users() {
+    const LIBRARY: u64 = 0x7f00_0000_0000;
+    let app = Compiled::new("gcc -O2 -g", "inlined.c");
+    let [main, doubled] = ["main", "doubled"].map(|name| app.address_of(name) + 1);
+    for (name, caller) in [
+        ("libc.so.6", "(main)"),
+        ("libstdc++.so.6.0.30", "(main)"),
+        ("libcrypto.so.3", "(height)"),
+    ] {
+        app.run(&format!("cp app {name}"));
+        let mut writer = op_writer();
+        app.map(&mut writer, "/app");
+        writer.mmap(LIBRARY, 0x2000, 0, format!("/{name}"), &[]);
+        let op = Op {
+            callchain: &[CONTEXT_USER, 1, doubled - BASE + LIBRARY, main],
+            ..Op::at(1)
+        };
+        op.loading_from_dram(8, 300).write(&mut writer, 1);
+        run(&writer.file(), &["--symfs", app.root()]).shows(caller);
+    }
+}
