@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
 
 use super::paths::{Step, Touched};
-use super::types::{is_library, Shape, Type};
+use super::types::{is_library, Member, Shape, Type};
 
 /// The most members that a name lists.
 const LISTED: usize = 3;
@@ -16,8 +16,8 @@ pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) type_name: String,
     pub(crate) offset: u64,
-    /// The structure, and the index of the member that is the field or contains it.
-    pub(crate) member: Option<(&'static Type, usize)>,
+    /// The structure, and the one of its flat members that is the field or contains it.
+    pub(crate) member: Option<(&'static Type, (u64, &'static Member))>,
 }
 
 impl Field {
@@ -42,7 +42,7 @@ impl Field {
             };
         };
 
-        let Step(record, member) = first.steps[root];
+        let record = first.steps[root].0;
         let type_name = match (&*record.name, touched.label) {
             ("", label) => label.unwrap_or("(anonymous)"),
             (name, _) => name,
@@ -63,7 +63,7 @@ impl Field {
             name,
             type_name: type_name.into(),
             offset,
-            member: Some((record, member)),
+            member: flat_member(&first.steps[root..]).map(|member| (record, member)),
         }
     }
 
@@ -84,6 +84,14 @@ impl Field {
         let size = self.member.and_then(|(record, _)| record.size);
         (&self.name, &self.type_name, self.offset, size)
     }
+}
+
+fn flat_member(steps: &[Step]) -> Option<(u64, &'static Member)> {
+    let mut offset = 0u64;
+    steps.iter().map(|step| step.member()).find_map(|member| {
+        offset = offset.saturating_add(member.offset);
+        (!member.is_group()).then_some((offset, member))
+    })
 }
 
 fn part(step: &Step) -> Option<String> {

@@ -20,8 +20,8 @@ use crate::dwarf::{keep, CallFrames, Entry, EntryId, Reader};
 use crate::memory::Access;
 pub(crate) use field::Field;
 use paths::{Span, Touched};
-pub(crate) use types::Type;
 use types::Types;
+pub(crate) use types::{Member, Type};
 use values::{Base, View};
 use variables::{Locals, Statics, Variable};
 

@@ -13,6 +13,8 @@ use crate::dwarf::{keep, Entry, EntryId, Units};
 
 /// Damaged data can make a type contain itself.
 const DEEPEST: usize = 64;
+/// It can also double a type's groups at each level.
+const MOST_GROUPS: usize = 1024;
 const LIBRARY_SCOPES: [&str; 7] = [
     "std::",
     "__gnu_cxx::",
@@ -53,6 +55,13 @@ pub(crate) struct Member {
     pub(super) ty: &'static Type,
 }
 
+impl Member {
+    /// A base class, or a structure or a union without a name. Its members count as the outer type's.
+    pub(super) fn is_group(&self) -> bool {
+        self.name.is_none() && self.ty.is_record()
+    }
+}
+
 /// Each is read once.
 impl PartialEq for Type {
     fn eq(&self, other: &Self) -> bool {
@@ -61,7 +70,24 @@ impl PartialEq for Type {
 }
 
 impl Type {
-    pub(crate) fn members(&self) -> &[Member] {
+    /// The members and their offsets, in order, with those of groups in place of the groups.
+    pub(crate) fn flat_members(&self) -> Vec<(u64, &Member)> {
+        let mut waiting = Vec::from_iter(self.members().iter().rev().map(|m| (m.offset, m)));
+        let (mut flat, mut groups) = (Vec::new(), 0);
+        while let Some((offset, member)) = waiting.pop() {
+            if member.is_group() && groups < MOST_GROUPS {
+                groups += 1;
+                let inner = member.ty.members().iter().rev();
+                waiting.extend(inner.map(|m| (offset.saturating_add(m.offset), m)));
+            } else {
+                flat.push((offset, member));
+            }
+        }
+        flat.sort_by_key(|&(offset, _)| offset);
+        flat
+    }
+
+    pub(super) fn members(&self) -> &[Member] {
         match &self.shape {
             Shape::Record(members) => members,
             _ => &[],

@@ -169,6 +169,23 @@ fn a_layout_shows_holes_cache_lines_and_each_share_of_the_wait() {
 }
 
 #[test]
+fn a_layout_opens_base_classes_and_members_without_a_name() {
+    let app = Compiled::new("g++ -O2 -g", "grouped.cpp");
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    for (operand, cycles) in [("0x8(%rdi)", 100), ("0x50(%rdi)", 300)] {
+        let load = Op::at(app.instruction_with("sum", operand));
+        load.loading_from_dram(HEAP, cycles).write(&mut writer, 1);
+    }
+    run(
+        &writer.file(),
+        &["ibs", "--by=field", "--symfs", app.root()],
+    )
+    .shows("0 8 id long int 1 25.00% 8 8 colour long int 16 8 x long int 24 56 name char[56]")
+    .shows("from byte 64 --- 1 75.00% 80 8 height long int");
+}
+
+#[test]
 fn a_cache_line_on_the_heap_names_its_fields() {
     let app = c_program();
     let mut writer = op_writer();
