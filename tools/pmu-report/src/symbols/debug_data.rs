@@ -46,7 +46,8 @@ impl Symbolizer<'_> {
         let program = &self.with_lines(header, location)?.0.file.as_ref()?.path;
         let file = Some(Path::new(line.file)).filter(|file| file.is_absolute())?;
         let copies = [&self.search.options.under_symfs(file), file];
-        source::text(copies.iter().find(|c| c.exists())?, line.number?, program)
+        let file = copies.iter().find(|copy| copy.exists())?;
+        self.sources.text(file, line.number?, program)
     }
 
     /// The field that `access` touched, by the instruction at `code` and by what lies at `data`.

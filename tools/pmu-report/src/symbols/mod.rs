@@ -46,6 +46,7 @@ pub(crate) use lines::{Line, Scope};
 pub(crate) use names::{bare_name, is_called as is_spelled};
 pub(crate) use options::SymbolOptions;
 use search::Search;
+use source::Sources;
 use table::{Symbol, SymbolTable};
 use tasks::Tasks;
 use unwind::Unwound;
@@ -84,6 +85,7 @@ pub(crate) struct Symbolizer<'a> {
     jit_maps: RefCell<Vec<PathBuf>>,
     idle_name: Rc<str>,
     unwound: Unwound,
+    sources: Sources,
 }
 
 impl<'a> Symbolizer<'a> {
@@ -98,6 +100,7 @@ impl<'a> Symbolizer<'a> {
             jit_maps: RefCell::default(),
             idle_name: "swapper".into(),
             unwound: Unwound::default(),
+            sources: Sources::default(),
         })
     }
 

@@ -2,9 +2,12 @@
 
 //! Source files: whose they are, and what a line of one says.
 
+use std::cell::RefCell;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read};
-use std::path::Path;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
 
 /// The parts of a path that show a header of the system or the kernel, or a standard library.
 const SYSTEM_PLACES: [&str; 13] = [
@@ -35,6 +38,7 @@ const STANDARD_LIBRARIES: [&str; 9] = [
     "libstdc++",
 ];
 const LARGEST_FILE: u64 = 64 << 20;
+const MOST_LINES: usize = 2 << 20;
 
 pub(super) fn is_system(path: &str) -> bool {
     path.starts_with("/rustc/") || SYSTEM_PLACES.iter().any(|place| path.contains(place))
@@ -45,14 +49,28 @@ pub(super) fn is_standard_library(file_name: &str) -> bool {
     file_name.contains(".so") && stem.is_some_and(|stem| STANDARD_LIBRARIES.contains(&stem))
 }
 
-/// Gives `None` if the file has changed since `program` was made.
-pub(super) fn text(file: &Path, number: u32, program: &Path) -> Option<String> {
-    let (source, program) = (fs::metadata(file).ok()?, fs::metadata(program).ok()?);
-    if !source.is_file() || source.modified().ok()? > program.modified().ok()? {
-        return None;
+/// The files that were quoted. Many rows may quote one, and it may have all of a program.
+#[derive(Default)]
+pub(super) struct Sources(RefCell<FxHashMap<PathBuf, Vec<Box<[u8]>>>>);
+
+impl Sources {
+    /// Gives `None` if the file has changed since `program` was made.
+    pub(super) fn text(&self, file: &Path, number: u32, program: &Path) -> Option<String> {
+        let (source, program) = (fs::metadata(file).ok()?, fs::metadata(program).ok()?);
+        if !source.is_file() || source.modified().ok()? > program.modified().ok()? {
+            return None;
+        }
+        let mut files = self.0.borrow_mut();
+        let lines = (files.entry(file.into())).or_insert_with(|| lines(file).unwrap_or_default());
+        let words = String::from_utf8_lossy(lines.get(number.checked_sub(1)? as usize)?);
+        Some(Vec::from_iter(words.split_whitespace()).join(" ")).filter(|text| !text.is_empty())
     }
-    let mut lines = BufReader::new(File::open(file).ok()?.take(LARGEST_FILE)).split(b'\n');
-    let line = lines.nth(number.checked_sub(1)? as usize)?.ok()?;
-    let words = String::from_utf8_lossy(&line);
-    Some(Vec::from_iter(words.split_whitespace()).join(" ")).filter(|text| !text.is_empty())
+}
+
+fn lines(file: &Path) -> io::Result<Vec<Box<[u8]>>> {
+    let lines = BufReader::new(File::open(file)?.take(LARGEST_FILE)).split(b'\n');
+    lines
+        .take(MOST_LINES)
+        .map(|line| Ok(line?.into()))
+        .collect()
 }

@@ -148,3 +148,26 @@ fn a_standard_library_with_debug_data_is_not_the_users() {
         run(&writer.file(), &["--symfs", app.root()]).shows(caller);
     }
 }
+
+#[test]
+fn a_source_file_is_read_once_however_many_rows_quote_it() {
+    const SIZE: usize = 1 << 20;
+    let source = " ".repeat(SIZE) + "\nint main(void) { return 0; }\n";
+    let root = root_with(&[("app.c", source.as_bytes())]);
+    let app = Compiled::new("gcc -g", root.path().join("app.c").to_str().unwrap());
+    let (mut writer, op) = (op_writer(), Op::at(app.address_of("main")));
+    app.map(&mut writer, "/app");
+    writer.events = vec![writer.events[0].clone(); 4];
+    for event in 0..4 {
+        writer.event = event;
+        op.write(&mut writer, 1);
+    }
+    app.write("data", writer.file());
+
+    // The shell's count includes that of its child.
+    let script = "\"$0\" ibs --by=line --symfs=. data && grep rchar /proc/$$/io";
+    let shown = tool((app.command("sh -c")).args([script, env!("CARGO_BIN_EXE_pmu-report")]));
+    let bytes_read: usize = shown.split_whitespace().last().unwrap().parse().unwrap();
+    assert_eq!(shown.matches("return 0").count(), 4);
+    assert_eq!(bytes_read / SIZE, 1);
+}
