@@ -9,6 +9,8 @@ use super::Count;
 
 /// Chance goes beyond so many standard errors in one row of 370.
 const STANDARD_ERRORS: f64 = 3.0;
+/// So many tell their own variance.
+const ENOUGH_SAMPLES: f64 = 30.0;
 
 /// Sums over the `n` samples that give a figure, each with its period `w` and its value `y`.
 #[derive(Clone, Copy, Default)]
@@ -43,10 +45,14 @@ impl Moments {
         self.wwyy += count.squares * y * y;
     }
 
-    /// A row may have few samples by chance, so it varies at least as a part of the `whole` with
-    /// the `expected` sum would.
+    /// A row with few samples may have them by chance, so it varies at least as a part of the
+    /// `whole` with the `expected` sum would.
     fn variance(self, whole: Self, expected: f64) -> f64 {
-        self.wwyy.max(expected * whole.wwyy / whole.wy)
+        // This is their number if all have one value, and leaves out those whose value is 0.
+        match self.y * self.y / self.yy >= ENOUGH_SAMPLES {
+            true => self.wwyy,
+            false => self.wwyy.max(expected * whole.wwyy / whole.wy),
+        }
     }
 
     pub(crate) fn share_of(self, whole: Self) -> Option<f64> {

@@ -80,6 +80,21 @@ fn a_doubling_from_200_samples_is_marked_whatever_else_ran() {
 }
 
 #[test]
+fn a_doubling_is_marked_beside_rows_whose_samples_weigh_far_more() {
+    for (period, key) in [(1_000_000, "period"), (1000, "latency_total")] {
+        let [before, after] = [200, 400].map(|loads| {
+            let mut writer = op_writer();
+            Op::at(1).loading_from_dram(8, 15).write(&mut writer, loads);
+            let heavy = Op::at(2).with_period(period).loading_from_dram(8, 900);
+            heavy.write(&mut writer, 200);
+            writer.file()
+        });
+        let rows = changes(&before, &after, key);
+        assert_eq!(rows[0]["beyond_noise"]["figure"], true, "{key}");
+    }
+}
+
+#[test]
 fn a_longer_run_changes_the_totals_but_not_the_shares() {
     let [short, long] = [1, 3].map(|n| counted(1000, &[(300 * n, 0), (100 * n, 0)]));
     let row = &changes(&short, &long, "period")[0];
