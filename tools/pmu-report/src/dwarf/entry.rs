@@ -68,6 +68,14 @@ impl Entry {
         str::from_utf8(name.slice()).ok()
     }
 
+    /// That of its unit.
+    pub(crate) fn language(&self) -> Option<gimli::DwLang> {
+        match Self::root(self.unit)?.value(gimli::DW_AT_language)? {
+            AttributeValue::Language(language) => Some(language),
+            _ => None,
+        }
+    }
+
     /// The code of a function or a block.
     pub(crate) fn ranges(&self) -> Vec<Range<u64>> {
         let ranges = self.unit.die_ranges(&self.read).into_iter().flatten();

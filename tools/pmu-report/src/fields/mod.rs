@@ -41,7 +41,7 @@ pub(crate) struct Account {
 pub(crate) struct Operand {
     pub(crate) width: u64,
     is_read: bool,
-    is_written: bool,
+    pub(crate) is_written: bool,
     pub(crate) account: Option<Account>,
 }
 

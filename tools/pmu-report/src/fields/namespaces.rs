@@ -37,15 +37,14 @@ impl Namespaces {
 }
 
 fn scopes(root: &Entry) -> Scopes {
-    let language = root.value(gimli::DW_AT_language);
     let is_c = [
         gimli::DW_LANG_C89,
         gimli::DW_LANG_C,
         gimli::DW_LANG_C99,
         gimli::DW_LANG_C11,
     ]
-    .map(|c| Some(gimli::AttributeValue::Language(c)))
-    .contains(&language);
+    .map(Some)
+    .contains(&root.language());
     let (mut scopes, mut open) = (Scopes::default(), Vec::new());
     for (depth, entry) in root.descendants().take_while(|_| !is_c) {
         let is_scope = entry.is_record() || entry.tag() == gimli::DW_TAG_namespace;

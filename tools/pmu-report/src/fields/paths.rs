@@ -67,11 +67,13 @@ impl Touched {
     ) -> Option<Self> {
         let size = i64::try_from(ty.size?).ok().filter(|&size| size > 0)?;
         let is_in_step = span.stride.is_multiple_of(size as u64);
+        // An unrolled loop steps over several at a time.
+        let is_unrolled = ty.is_final && is_in_step && span.stride != 0 && span.width < size as u64;
         match ty.shape {
             Shape::Record(_) if ty.is_open_ended() => {}
             // Unless the code steps from one to the next, what lies beyond a structure may as
             // well be the rest of a derived one.
-            Shape::Record(_) if span.stride == size as u64 => {
+            Shape::Record(_) if span.stride == size as u64 || is_unrolled => {
                 (span.offset, span.stride) = (span.offset.rem_euclid(size), 0);
             }
             Shape::Record(_) | Shape::Array(_) if !(0..size).contains(&span.offset) => return None,

@@ -32,6 +32,8 @@ pub(crate) struct Type {
     pub(crate) name: String,
     pub(crate) size: Option<u64>,
     pub(super) shape: Shape,
+    /// Whether its language lets no other type extend it.
+    pub(super) is_final: bool,
 }
 
 pub(super) enum Shape {
@@ -170,6 +172,7 @@ impl Types {
             name: self.name(entry, 0),
             size,
             shape,
+            is_final: entry.language() == Some(gimli::DW_LANG_Rust),
         }))
     }
 

@@ -81,6 +81,8 @@ struct Site {
     spot: Spot,
     load: bool,
     store: bool,
+    /// Whether it wrote, though it was recorded as a load.
+    is_update: bool,
     width: u32,
     other_core: Option<bool>,
     source: Option<Source>,
@@ -121,6 +123,7 @@ impl Blocks {
         seen: &Seen,
         (access, address): (Access, u64),
         spot: Spot,
+        is_update: bool,
         period: u64,
     ) {
         let pid = seen.sample.pid.filter(|_| !is_kernel_address(address));
@@ -134,6 +137,7 @@ impl Blocks {
             spot,
             load: access.load,
             store: access.store,
+            is_update,
             width: access.width.unwrap_or(1),
             other_core: access.other_core,
             source: access.source,
@@ -218,7 +222,8 @@ impl Blocks {
             tid: actor.tid,
             cpu: actor.cpu,
             bytes: Use::bytes(touch.address, site.width, self.size),
-            store: site.store,
+            // A verdict from only some of the writes could be wrong.
+            store: site.store || site.is_update && !self.lacks_stores,
             other_core: site.other_core,
             is_from_l3: site.source == Some(Source::L3),
             period: touch.period,

@@ -267,7 +267,7 @@ impl Costs {
             } else {
                 Spot::default()
             };
-            self.lines.add(seen, access, spot, period);
+            (self.lines).add(seen, access, spot, seen.is_update(&access.0), period);
         }
         Ok(access.is_some())
     }

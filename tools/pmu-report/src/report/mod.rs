@@ -101,7 +101,8 @@ impl<'a> Report<'a> {
                 let event = event();
                 let period = event.count(seen)?.period;
                 let spot = Spot::of(seen, by == By::CacheLine);
-                (event.blocks.get_or_insert_default()).add(seen, access, spot, period);
+                let is_update = by == By::CacheLine && seen.is_update(&access.0);
+                (event.blocks.get_or_insert_default()).add(seen, access, spot, is_update, period);
                 accesses += 1;
                 check_accesses(accesses)?;
             } else {

@@ -76,17 +76,23 @@ impl Seen<'_> {
         stack
     }
 
-    /// The innermost caller with a line of the user's, or else the innermost of all.
+    /// The innermost caller with a line of the user's. If the sampled code has none either, the
+    /// innermost of all.
     pub(super) fn own_caller(&self) -> Option<Location> {
         let mut callers = self
             .stack()
             .into_iter()
             .skip(1)
             .map(|(_, location)| location);
+        let is_own = |&at: &Location| self.symbols.has_own_line(self.header, at);
         let innermost = callers.clone().next();
-        callers
-            .find(|&at| self.symbols.has_own_line(self.header, at))
-            .or(innermost)
+        (callers.find(is_own)).or_else(|| innermost.filter(|_| !is_own(&self.location)))
+    }
+
+    /// Whether a load also wrote. `data_src` calls such an access just a load.
+    pub(super) fn is_update(&self, access: &Access) -> bool {
+        let is_written = || self.symbols.writes(self.header, self.location);
+        self.ibs.is_none() && (access.locked == Some(true) || self.sample.is_exact && is_written())
     }
 
     pub(crate) fn thread_name(&self) -> Option<&Rc<str>> {

@@ -8,7 +8,7 @@ use super::contents::Contents;
 use super::images::ImageKind;
 use super::lines::Lines;
 use super::{source, Line, Location, Scope, Symbolizer};
-use crate::fields::{Account, Field};
+use crate::fields::{Account, Field, Operand};
 use crate::memory::Access;
 use crate::output::file_name;
 use crate::recording::Header;
@@ -58,12 +58,8 @@ impl Symbolizer<'_> {
         data: Option<Location>,
         access: &Access,
     ) -> Option<&'static Field> {
-        let operand = code.and_then(|code| {
-            let (contents, lines, address) = self.with_lines(header, code)?;
-            let function_at = |address| lines.function_at(address);
-            let operand = (contents.fields()?).operand(address, contents.frames()?, &function_at);
-            operand.filter(|operand| operand.explains(access))
-        });
+        let operand = code.and_then(|code| self.operand(header, code));
+        let operand = operand.filter(|operand| operand.explains(access));
         let by_address = data.filter(|data| data.symbol.is_some()).and_then(|data| {
             let (contents, _, address) = self.with_lines(header, data)?;
             let width = operand.map(|operand| operand.width);
@@ -75,6 +71,17 @@ impl Symbolizer<'_> {
         let accounts = accounts.into_iter().flatten();
         let best: Account = accounts.min_by_key(|account| !account.is_telling)?;
         Some(best.field)
+    }
+
+    /// Whether the instruction at `code` is known to write its operand in memory.
+    pub(crate) fn writes(&self, header: &Header, code: Location) -> bool {
+        (self.operand(header, code)).is_some_and(|operand| operand.is_written)
+    }
+
+    fn operand(&self, header: &Header, code: Location) -> Option<Operand> {
+        let (contents, lines, address) = self.with_lines(header, code)?;
+        let function_at = |address| lines.function_at(address);
+        (contents.fields()?).operand(address, contents.frames()?, &function_at)
     }
 
     /// Has a warning say so if the code at `location` has no debug data.

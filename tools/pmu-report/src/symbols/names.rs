@@ -90,7 +90,8 @@ pub(crate) fn is_called(raw: &str, wanted: &str) -> bool {
 pub(crate) fn bare_name(raw: &str) -> String {
     let shown = demangle(raw).unwrap_or_else(|| raw.into());
     let options = DemangleOptions::new().no_return_type().no_params();
-    let untyped = cpp(without_clone_suffix(raw), options);
+    let original = without_clone_suffix(raw);
+    let untyped = cpp(original, options).filter(|_| rust(original).is_none());
     let bare = without_template_arguments(untyped.as_ref().unwrap_or(&shown));
     Some(bare)
         .filter(|bare| is_called(raw, bare))

@@ -89,6 +89,24 @@ fn rust_has_the_fields_that_its_source_names_and_no_others() {
 }
 
 #[test]
+fn each_copy_of_an_unrolled_rust_loop_has_its_field() {
+    let app = Compiled::new("rustc -O -g -Cprefer-dynamic", "fields.rs");
+    let listing = app.run("objdump --no-show-raw-insn --disassemble=unrolled app");
+    let loads = listing.lines().filter_map(|line| line.split_once(":\t"));
+    let loads = loads.filter(|(_, text)| text.starts_with("add") && text.contains('('));
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    for (address, _) in loads {
+        let load = Op::at(BASE + hex(address)).accessing(LOAD, HEAP);
+        load.write(&mut writer, 1);
+    }
+    let args = ["samples", "--fields", "--format=csv", "--symfs", app.root()];
+    let fields = run(&writer.file(), &args).column("field");
+    assert!(fields.len() > 2, "{listing}");
+    assert_eq!(fields, vec!["fields::Place.height"; fields.len()]);
+}
+
+#[test]
 fn types_are_found_in_a_debug_file_and_in_that_of_dwz() {
     let app = c_program();
     app.run("cp app twin");

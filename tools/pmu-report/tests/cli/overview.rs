@@ -131,6 +131,36 @@ fn perf_mem_and_plain_recordings_have_findings_too() {
 }
 
 #[test]
+fn perf_mem_calls_an_update_a_load_but_it_takes_the_line_all_the_same() {
+    const LOAD_FROM_L3: u64 = 1 << 1 | 1 << 6 | 1 << 11;
+    const LOCKED: u64 = 1 << 25;
+    const STORE: u64 = 1 << 2;
+    const EXACT_IP: u16 = 1 << 14;
+    let fields = SAMPLE_ADDR | SAMPLE_WEIGHT_STRUCT | SAMPLE_DATA_SRC;
+    let app = Compiled::new("g++ -O2 -g", "fields.cpp");
+    let (update, load) = (
+        app.instruction_with("atomic", "lock"),
+        app.address_of("inherited"),
+    );
+    for (ip, lock, verdict) in [
+        (update, 0, "share needlessly"),
+        (1, LOCKED, "share needlessly"),
+        (load, 0, "miss the cache"),
+    ] {
+        let events = [Event::new("accesses", TYPE_RAW, 0, fields)];
+        let mut writer = Writer::new(false, "x86_64", "", &events);
+        app.map(&mut writer, "/app");
+        writer.mode |= EXACT_IP;
+        writer.sample(1, |b| b.words(&[HEAP + 4096, 0, STORE]));
+        for thread in [0, 8] {
+            writer.thread = Some(10 + thread as u32);
+            writer.sample(ip, |b| b.words(&[HEAP + thread, 100, LOAD_FROM_L3 | lock]));
+        }
+        run(&writer.file(), &["--symfs", app.root()]).shows(verdict);
+    }
+}
+
+#[test]
 fn a_mispredicted_branch_counts_for_twenty_cycles() {
     let mut writer = amd::ZEN4.writer();
     amd::ZEN4.op(&mut writer, [amd::OP_CTL, 1, 3 << 36, 0, 0, 0, 0, 0, 0]);

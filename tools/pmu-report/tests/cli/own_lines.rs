@@ -115,6 +115,16 @@ fn an_inlined_function_has_its_own_name_and_its_caller() {
 }
 
 #[test]
+fn a_finding_names_a_rust_function_as_its_source_does() {
+    let app = Compiled::new("rustc -O -g -Cprefer-dynamic", "fields.rs");
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    let load = Op::at(app.addresses_on("unrolled", "in a closure")[0]);
+    load.loading_from_dram(8, 300).write(&mut writer, 1);
+    run(&writer.file(), &["--symfs", app.root()]).shows("(fields::unrolled::{{closure}})");
+}
+
+#[test]
 fn a_long_line_of_source_loses_only_its_end() {
     let app = Compiled::new("gcc -O2 -g", "inlined.c");
     for args in [&[][..], &["ibs", "--by=line"], &["ibs", "--by=field"]] {
@@ -147,6 +157,24 @@ fn a_standard_library_with_debug_data_is_not_the_users() {
         op.loading_from_dram(8, 300).write(&mut writer, 1);
         run(&writer.file(), &["--symfs", app.root()]).shows(caller);
     }
+}
+
+#[test]
+fn a_line_of_the_users_is_not_said_to_be_called_from_the_runtime() {
+    let app = Compiled::new("gcc -O2 -g", "inlined.c");
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    writer.mmap(0x1000, 0x1000, 0, "/libc.so.6", &[]);
+    for ip in [app.address_of("main"), 1] {
+        let op = Op {
+            callchain: &[CONTEXT_USER, ip, 0x1001],
+            ..Op::at(ip)
+        };
+        op.loading_from_dram(8, 300).write(&mut writer, 1);
+    }
+    run(&writer.file(), &["--symfs", app.root()])
+        .shows("at [unknown], called from libc.so.6")
+        .shows("(main) }");
 }
 
 #[test]

@@ -29,6 +29,17 @@ fn atomic(place: &Place) -> u64 /* fields::Place.visits */ {
     place.visits.fetch_add(1, Relaxed) // the user's line
 }
 
+#[no_mangle]
+#[inline(never)]
+fn unrolled(places: &[Place]) -> u64 /* fields::Place.height */ {
+    places.iter().fold(0, |sum, place| sum * 3 + place.height) // in a closure
+}
+
 fn main() {
-    black_box([second as *const (), element as _, atomic as _]);
+    black_box([
+        second as *const (),
+        element as _,
+        atomic as _,
+        unrolled as _,
+    ]);
 }
