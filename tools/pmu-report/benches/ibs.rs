@@ -40,7 +40,8 @@ fn compile() -> Compiled {
         functions.fold(start, |text, function| text + &function),
     )
     .unwrap();
-    Compiled::new("gcc -O1 -g", source.path().to_str().unwrap())
+    // With libdw 0.188, perf finds no lines in a position-independent program.
+    Compiled::new("gcc -O1 -g -no-pie", source.path().to_str().unwrap())
 }
 
 /// An op of a profile with a few hot functions and a long tail.
