@@ -14,7 +14,7 @@ impl Tree {
         fs::create_dir_all(&tree.0).unwrap();
         tree.ok("{ echo Makefile; echo kernel/events/core.c; \
                sed -n 's|^--- a/||p' \"$RUST_PMU_TOP\"/patches/*.patch \
-               \"$RUST_PMU_TOP\"/patches/c-fixes/*.patch \"$RUST_PMU_TOP\"/patches/mail/*.patch; } | sort -u | \
+               \"$RUST_PMU_TOP\"/patches/*/*.patch; } | sort -u | \
              tar -C \"$RUST_PMU_LINUX\" -cT - | tar -x");
         tree
     }
