@@ -208,8 +208,8 @@ impl<'a, T: Driver> Sample<'a, T> {
     /// The call chain, the registers and the stack stay those of the frame: the hardware's address
     /// does not go with the frame's stack pointer. If the frame
     /// [interrupted a guest](Frame::interrupted_guest), the core gives the address at which that
-    /// left off, and the sample does not claim to be exact. While an event of user code only has yet
-    /// to signal its last sample, this one is lost.
+    /// left off, and the sample does not claim to be exact. While an event of user code only has
+    /// yet to signal its last sample, this one is lost.
     #[cfg(CONFIG_X86_64)]
     #[inline]
     pub fn deliver_exact(mut self, ip: u64) -> Delivery {

@@ -14,8 +14,9 @@ use crate::{
 static mut INNERMOST: u8 = 0;
 
 fn innermost(_irqs_off: &LocalInterruptDisabled) -> &Local<u8> {
+    let variable = &raw mut INNERMOST;
     // SAFETY: It is a per-CPU variable.
-    let here = unsafe { bindings::raw_cpu_ptr((&raw mut INNERMOST).cast()) };
+    let here = unsafe { bindings::raw_cpu_ptr(variable.cast()) };
 
     // SAFETY: `Local` is transparent, and the reference cannot leave this CPU.
     unsafe { &*here.cast() }

@@ -114,7 +114,7 @@ impl<'a, T: Driver> Audience<'a, T> {
 
     /// Delivers samples in order, but for those in a mode that an event has excluded. The core
     /// counts those that do not fit a ring buffer as lost.
-    #[inline]
+    #[inline(never)] // A caller that submits in two places would have two batches on its stack.
     pub fn submit(&self, mut samples: impl Iterator<Item = BufferedSample>) {
         let mut batch = [const { MaybeUninit::uninit() }; BATCH];
 
