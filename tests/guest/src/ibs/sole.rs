@@ -5,6 +5,7 @@
 use super::model::{status, MODULE};
 use crate::{
     ktap::Test,
+    perf::{flag, Attr, Event},
     system::{self, sh, Module, PMUS},
     tests,
 };
@@ -20,13 +21,21 @@ pub fn tests() -> Vec<Test> {
 
 fn the_pmus_come_and_go_with_the_module() {
     let exist = || ["ibs_op", "ibs_fetch"].map(|pmu| Path::new(PMUS).join(pmu).exists());
+    let precise_cycles = Attr {
+        period: 100_000,
+        flags: flag::PRECISE_1,
+        ..Attr::default()
+    };
+    let open = || Event::open(&precise_cycles, 0, -1, None).map(drop);
 
     assert_eq!(exist(), [false; 2]);
+    assert_eq!(open(), Err(libc::ENOENT));
     let module = Module::load(MODULE);
     assert_eq!(exist(), [true; 2]);
+    assert_eq!(open(), Ok(()));
     drop(module);
     assert_eq!(exist(), [false; 2]);
-    sh("! perf record -e cycles:pp true");
+    assert_eq!(open(), Err(libc::ENOENT));
 }
 
 /// Those of `ibs.c`, on a processor that has every capability.
