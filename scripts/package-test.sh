@@ -27,7 +27,7 @@ get_machine() {
 boot() {
 	say "Booting Debian 13 to $1"
 	tar -C files -cf files.tar .
-	timeout --foreground 1200 qemu-system-x86_64 -accel tcg,thread=single -smp 2 -m 2G -nic none \
+	timeout --foreground 1200 qemu-system-x86_64 -accel tcg,thread=single -smp 2,sockets=2 -m 2G -nic none \
 		-cpu qemu64,vendor=AuthenticAMD,family=25,model=17,stepping=1 \
 		-display none -serial "file:$1.log" -drive file=disk,format=raw,if=virtio,cache=unsafe \
 		-drive file=files.tar,format=raw,if=virtio -no-reboot "${@:2}" 2>qemu.log </dev/null ||
