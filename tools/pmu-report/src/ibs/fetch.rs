@@ -44,7 +44,7 @@ pub(super) fn raw_size(caps: Caps) -> usize {
 
 pub(super) fn accepts_raw_size(size: usize, caps: Caps, machine: Machine) -> bool {
     size == raw_size(caps)
-        || machine.old_kernel != Some(false)
+        || machine.has_old_kernel() != Some(false)
             && size == size_with_registers(3 + caps.optional_op_registers())
 }
 
@@ -100,7 +100,7 @@ impl Fetch {
 /// On Zen, the extended control register and an old kernel's branch target give the same size.
 fn tlb_refill_latency(caps: Caps, machine: Machine, mut rest: Fields) -> Option<u16> {
     let register = rest.u64().filter(|_| caps.has(Cap::FetchCtlExtended))?;
-    match machine.old_kernel {
+    match machine.has_old_kernel() {
         Some(false) => Some(register as u16),
         Some(true) => None,
         // An address does not fit.

@@ -37,9 +37,8 @@ impl Caps {
 pub(super) struct Machine {
     /// The family and model, if the recording names an AMD processor.
     pub(super) cpu: Option<(u32, u32)>,
-    /// Whether the kernel is older than 5.10, if the recording says. Those may put op registers
-    /// after a fetch sample.
-    pub(super) old_kernel: Option<bool>,
+    /// The version of Linux, if the recording says.
+    pub(super) kernel: Option<(u32, u32)>,
 }
 
 impl Machine {
@@ -51,8 +50,13 @@ impl Machine {
         let release = header.kernel_release.as_deref();
         Self {
             cpu: cpu.and_then(first_two_numbers),
-            old_kernel: release.and_then(first_two_numbers).map(|v| v < (5, 10)),
+            kernel: release.and_then(first_two_numbers),
         }
+    }
+
+    /// Whether the kernel is older than 5.10. Those may put op registers after a fetch sample.
+    pub(super) fn has_old_kernel(self) -> Option<bool> {
+        self.kernel.map(|version| version < (5, 10))
     }
 
     /// Family 12h, and Family 15h before model 30h.

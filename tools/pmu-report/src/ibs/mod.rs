@@ -32,6 +32,11 @@ pub(crate) struct Ibs<'a> {
 }
 
 impl Ibs<'_> {
+    /// Whether the driver may have put the op's address among the registers of the interrupt.
+    pub(crate) fn may_mix_registers(&self) -> bool {
+        self.machine.kernel.is_none_or(|version| version < (7, 3))
+    }
+
     #[inline(always)]
     pub(crate) fn op(&self) -> Option<Op> {
         match self.unit {

@@ -16,7 +16,7 @@ use crate::ibs::{self, Ibs};
 use crate::memory::Access;
 use crate::output::Warnings;
 use crate::recording::{Call, Header, Recording, Sample};
-use crate::symbols::{Location, SymbolOptions, Symbolizer};
+use crate::symbols::{Location, Skid, SymbolOptions, Symbolizer};
 
 /// The options of every command that looks at where samples were taken.
 #[derive(Args, Clone)]
@@ -54,7 +54,11 @@ impl Seen<'_> {
         let mut calls = Vec::from_iter(recorded.skip_while(is_later));
         if calls.iter().all(|call| call.mode != CpuMode::User) {
             symbols.unwind(header, sample, &mut calls);
+            if sample.stack.is_some() && self.ibs.is_some_and(Ibs::may_mix_registers) {
+                symbols.doubt_stack(Skid::MixedRegisters);
+            }
         }
+        let starts_in_sampled_mode = calls.first().is_some_and(|call| call.mode == sample.mode);
         let locate = |call: Call| {
             (
                 call.ip,
@@ -71,6 +75,9 @@ impl Seen<'_> {
             };
             let depth = if self.location.symbol.is_some() { 2 } else { 1 };
             let later = stack.iter().take(depth).position(is_sampled);
+            if later.is_none() && starts_in_sampled_mode {
+                symbols.doubt_stack(Skid::Returned);
+            }
             stack.splice(..later.map_or(0, |at| at + 1), [(ip, self.location)]);
         }
         stack

@@ -81,7 +81,13 @@ impl Symbolizer<'_> {
     fn operand(&self, header: &Header, code: Location) -> Option<Operand> {
         let (contents, lines, address) = self.with_lines(header, code)?;
         let function_at = |address| lines.function_at(address);
-        (contents.fields()?).operand(address, contents.frames()?, &function_at)
+        let mut operand =
+            (contents.fields()?).operand(address, contents.frames()?, &function_at)?;
+        // The debug data has the types of only one of the functions.
+        operand
+            .account
+            .take_if(|_| contents.functions.is_shared(address));
+        Some(operand)
     }
 
     /// Has a warning say so if the code at `location` has no debug data.

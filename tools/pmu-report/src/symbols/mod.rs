@@ -49,6 +49,7 @@ use search::Search;
 use source::Sources;
 use table::{Symbol, SymbolTable};
 use tasks::Tasks;
+pub(crate) use unwind::Skid;
 use unwind::Unwound;
 
 pub(crate) const UNKNOWN: &str = "[unknown]";

@@ -86,6 +86,14 @@ pub(crate) fn is_called(raw: &str, wanted: &str) -> bool {
     })
 }
 
+/// Whether two symbols are of one function of the source, as a constructor's variants are.
+pub(super) fn are_one_function(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(without_clone_suffix);
+    // Only the hash tells the instances of a generic Rust function apart.
+    let in_cpp = |raw| cpp(raw, DemangleOptions::new()).filter(|_| rust(raw).is_none());
+    a == b || in_cpp(a).is_some_and(|a| Some(a) == in_cpp(b))
+}
+
 /// The name `raw` without types, parameters and template arguments, if [`is_called`] accepts that.
 pub(crate) fn bare_name(raw: &str) -> String {
     let shown = demangle(raw).unwrap_or_else(|| raw.into());

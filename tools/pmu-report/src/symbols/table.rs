@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use super::names::demangle;
+use super::names::{are_one_function, demangle};
 
 const HINT_STEP: u64 = 16;
 const MOST_HINTS: usize = 1 << 16;
@@ -137,6 +137,13 @@ impl SymbolTable {
         before
             .rev()
             .take_while(move |other| symbol.is_some_and(|s| s.range == other.range))
+    }
+
+    /// Whether the code at `address` is that of several functions, as when a linker folds them.
+    pub(super) fn is_shared(&self, address: u64) -> bool {
+        let mut aliases = self.find(address).into_iter().flat_map(|i| self.aliases(i));
+        let first = aliases.next().map_or("", |symbol| &symbol.raw_name);
+        aliases.any(|other| !are_one_function(first, &other.raw_name))
     }
 
     /// Whether any addresses have symbols of different names.

@@ -30,10 +30,23 @@ const CAUSES: [&str; 3] = [
     "only those of x86-64 are unwound; record with --call-graph fp",
 ];
 
+/// Why a stack may not be that of the sampled instruction.
+#[derive(Clone, Copy)]
+pub(crate) enum Skid {
+    Returned,
+    MixedRegisters,
+}
+
+const SKIDS: [&str; 2] = [
+    "the sampled function had returned when the interrupt came",
+    "Linux before 7.3 may save the op's address with the interrupt's stack; use --call-graph fp",
+];
+
 #[derive(Default)]
 pub(super) struct Unwound {
     stacks: Cell<u64>,
     cut: [Cell<u64>; CAUSES.len()],
+    doubted: [Cell<u64>; SKIDS.len()],
 }
 
 impl Unwound {
@@ -49,10 +62,20 @@ impl Unwound {
                 "{cut} of {all} stacks lack their outer callers: {cause}"
             ));
         }
+        for (count, cause) in self.doubted.iter().map(Cell::get).zip(SKIDS) {
+            if count != 0 {
+                warnings.add(format!("{count} stacks may show a wrong caller: {cause}"));
+            }
+        }
     }
 }
 
 impl Symbolizer<'_> {
+    /// Counts a stack towards a warning.
+    pub(crate) fn doubt_stack(&self, skid: Skid) {
+        self.unwound.doubted[skid as usize].update(|count| count + 1);
+    }
+
     /// Adds the calls in user code to `calls`, starting where the interrupt came.
     pub(crate) fn unwind(&self, header: &Header, sample: &Sample, calls: &mut Vec<Call>) {
         // A thread of the kernel has neither.

@@ -348,3 +348,19 @@ fn damaged_code_and_debug_data_give_a_report_all_the_same() {
         assert_eq!(outcome.code, Some(0), "seed {seed}: {}", outcome.stderr);
     }
 }
+
+#[test]
+fn code_that_the_linker_folded_has_no_field() {
+    let compiler = "gcc -O1 -g -ffunction-sections -fuse-ld=gold -Wl,--icf=all";
+    let app = Compiled::new(compiler, "folded.c");
+    assert_eq!(app.address_of("y_of"), app.address_of("count_of"));
+
+    let mut writer = op_writer();
+    app.map(&mut writer, "/app");
+    for function in ["y_of", "x_of"] {
+        let load = Op::at(app.address_of(function)).accessing(LOAD, HEAP);
+        load.write(&mut writer, 1);
+    }
+    let args = ["samples", "--fields", "--format=csv", "--symfs", app.root()];
+    assert_eq!(run(&writer.file(), &args).column("field"), ["", "place.x"]);
+}

@@ -4,9 +4,11 @@
 
 use serde_json::Value;
 
+use crate::support::amd::{OP_CTL, ZEN4};
 use crate::support::compiled::*;
 use crate::support::ops::*;
 use crate::support::snapshot::Snapshot;
+use crate::support::writer::*;
 use crate::support::*;
 
 fn chain(sample: &Value) -> Vec<u64> {
@@ -80,6 +82,10 @@ fn what_ran_after_the_tagged_op_is_left_out_of_its_chain() {
         let args = ["samples", "--format=json", "--symfs", app.root()];
         let sample = &run(&writer.file(), &args).json_lines()[0];
         assert_eq!(chain(sample), [diagonal, main], "{how}");
+
+        // The function that runs by then need not be the one that called.
+        let is_doubted = sample["warnings"].to_string().contains("wrong caller");
+        assert_eq!(is_doubted, how == "it returned", "{how}");
     }
 }
 
@@ -103,4 +109,26 @@ fn stacks_that_end_early_keep_their_true_frames_and_are_counted() {
     assert!(sample["warnings"]
         .to_string()
         .contains("unwind information is missing"));
+}
+
+#[test]
+fn stacks_from_the_registers_of_an_older_ibs_driver_are_doubted() {
+    let fields = SAMPLE_RAW | SAMPLE_REGS_USER | SAMPLE_STACK_USER;
+    let (ip, sp) = (0x40_1000, 0x7fff_0000);
+
+    for (release, is_doubted) in [("6.12.1", true), ("7.3.8", false)] {
+        let event = Event {
+            // SP and IP.
+            regs_user: 3 << 7,
+            ..Event::new("ibs_op//", TYPE_IBS_OP, 0, fields)
+        };
+        let mut writer = Writer::new(false, "x86_64", ZEN4.cpuid, &[event]);
+        writer.feature(FEATURE_OSRELEASE, |b| b.string(release));
+        writer.sample(ip, |b| {
+            b.sized(|b| b.u32(ZEN4.caps).words(&[OP_CTL, ip, 0, 0, 0, 0, 0, 0]));
+            b.words(&[2, sp, ip]).words(&[8, 0, 8])
+        });
+        let warnings = samples(&writer.file())[0]["warnings"].to_string();
+        assert_eq!(warnings.contains("before 7.3"), is_doubted, "{warnings}");
+    }
 }
