@@ -173,7 +173,7 @@ pub enum Config {
 /// A named run of bits in a configuration word.
 ///
 /// The one definition both describes the field in sysfs, see
-/// [`Sysfs::add_format`](super::Sysfs::add_format), and decodes it, see [`Attr::get`].
+/// [`Sysfs::add_format`](crate::perf::Sysfs::add_format), and decodes it, see [`Attr::get`].
 ///
 /// # Examples
 ///

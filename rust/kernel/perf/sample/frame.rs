@@ -40,7 +40,7 @@ impl Frame {
     /// Calls `f` with a frame for the caller itself, for a sample that no interrupt delivered.
     ///
     /// The frame is the kernel's. A sample shows its address unless the driver gives an exact one,
-    /// so do not use it for events that [exclude](super::Exclude) the kernel.
+    /// so do not use it for events that [exclude](crate::perf::Exclude) the kernel.
     #[inline(never)] // Keeps the registers off the stack of callers that rarely get here.
     pub fn here<R>(f: impl FnOnce(&Self) -> R) -> R {
         let frame = Self(Opaque::zeroed());
