@@ -117,23 +117,28 @@ fn samples_that_read_one_another_end() {
 
 /// Between two threads with inherited statistics, the core reads under the lock of the run queue.
 fn a_sample_from_a_task_switch_neither_throttles_nor_runs_a_program() {
+    /// `PERF_RECORD_READ`, which the core writes for each thread that ends.
+    const COUNT_AT_EXIT: Record = Record::Other(8);
     let _module = load();
     let attr =
         attr(trick::SAMPLE_IN_READ, field::IP).with_flags(flag::INHERIT | flag::INHERIT_STAT);
     let take_turns = || {
         let (sender, receiver) = mpsc::sync_channel(0);
+        let listener = thread::spawn(move || receiver.iter().count());
+        let speaker = thread::spawn(move || (0..50).for_each(|turn| sender.send(turn).unwrap()));
 
-        thread::scope(|scope| {
-            scope.spawn(move || receiver.iter().count());
-            scope.spawn(move || (0..50).for_each(|turn| sender.send(turn).unwrap()));
-        });
+        speaker.join().unwrap();
+        listener.join().unwrap();
     };
 
     fix_max_rate(1);
     let plain = Event::on_thread(&attr, 0);
     take_turns();
-    let records = plain.records();
-    assert!(!records.is_empty() && records.iter().all(|r| matches!(r, Record::Sample(_))));
+    let (samples, mut rest): (Vec<_>, _) =
+        (plain.records().into_iter()).partition(|record| matches!(record, Record::Sample(_)));
+    rest.retain(|record| *record != COUNT_AT_EXIT);
+    assert!(!samples.is_empty());
+    assert_eq!(rest, []);
     drop(plain);
 
     // If the program ran, it would drop each sample without a trace.
