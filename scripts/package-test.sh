@@ -51,7 +51,7 @@ rm -rf "$run"
 mkdir -p "$run/files"
 cd "$run"
 
-shown many-machines '#' | grep ^sysctl >files/allow-users
+shown many-machines '#' | grep ^sysctl >files/allow-users || die "many-machines.rst shows no sysctl"
 shown ibs-recipes '$' | sed -n 1,2p >files/recipe
 rustc --edition 2021 -O -g -o files/program "$top/tests/guest/faulty.rs"
 logged disk.log unshare --map-root-user /sbin/mke2fs -t ext4 -O ^orphan_file -d "$root" disk 3G
