@@ -22,11 +22,12 @@ builtin) parts=(test builtin) sibling=test ;;
 fixed) parts=(test) sibling=test sources+=(patches/c-fixes) ;;
 sole) parts=(test sole) sibling=test ;;
 lint) parts=(test lint) sibling=test targets=(CLIPPY=1 "${linted[@]}") ;;
+lint-sole) parts=(test lint sole) sibling=lint targets=(CLIPPY=1 "${linted[@]}") ;;
 stress) exec "$0" "$arch" test "$@" ;;
 bench) parts=(bench) sibling=test ;;
 inline) parts=(bench inline) sibling=bench ;;
 debian13 | hardened | realtime | uniprocessor | small-pages) parts=(examples "$flavour") ;;
-*) die "unknown kernel '$flavour'; choose test, builtin, fixed, sole, bench, inline, lint or one of make configs" ;;
+*) die "unknown kernel '$flavour'; choose test, builtin, fixed, sole, bench, inline, lint, lint-sole or one of make configs" ;;
 esac
 kmake=(make LLVM=1)
 [ "$flavour" != debian13 ] || kmake=("$top/scripts/enter.sh" "$cache/debian13/toolchain" make)
@@ -62,6 +63,8 @@ if [ ! -d "$build" ] && [ -d "$work/$arch-${sibling:-}" ]; then
 	# Whatever their options have in common need not be built again.
 	rm -rf "$build.part"
 	cp -a "$work/$arch-$sibling" "$build.part"
+	# make lint has not judged the copy.
+	rm -f "$build.part/clean"
 	# The recorded commands of objtool and of all Rust have the directory's path.
 	grep -rlZF --include='.*.cmd' "$work/$arch-$sibling" "$build.part" |
 		xargs -0r sed -i "s|/$arch-$sibling\\b|/$arch-$flavour|g"

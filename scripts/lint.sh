@@ -69,13 +69,13 @@ clippy_host() {
 clippy_tool() { CARGO_TARGET_DIR=$cache/cargo clippy_host "$1"; }
 clippy_guest() { guest_cargo "$1" clippy -q -- -D warnings; }
 
-# clippy_kernel ARCH: Kbuild warns only of what it compiles. So unless the last build was clean, the
-# kernel crate is made to look old.
+# clippy_kernel ARCH FLAVOUR: Kbuild warns only of what it compiles. So unless the last build was
+# clean, the kernel crate is made to look old.
 clippy_kernel() {
-	local build=$work/$1-lint
+	local build=$work/$1-$2
 	scripts/kernel.sh "$1" test >/dev/null || return
 	rm "$build/clean" 2>/dev/null || rm -f "$build"/{inputs,rust/kernel.o}
-	scripts/kernel.sh "$1" lint >/dev/null || return
+	scripts/kernel.sh "$1" "$2" >/dev/null || return
 	! kernel_warnings "$build/build.log" && touch "$build/clean"
 }
 
@@ -83,8 +83,11 @@ check rustfmt_all
 check shellcheck_all
 check spdx_lines
 check crate_licences tools/pmu-report
-check clippy_kernel x86_64
-check clippy_kernel powerpc
+for arch in x86_64 powerpc; do
+	check clippy_kernel "$arch" lint
+	# Without the hand-over, the drivers register their PMUs with other code.
+	check clippy_kernel "$arch" lint-sole
+done
 check checkpatch_all
 check clippy_host tests --package runner --package tracer
 check clippy_guest x86_64
