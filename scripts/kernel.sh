@@ -25,7 +25,7 @@ lint) parts=(test lint) sibling=test targets=(CLIPPY=1 "${linted[@]}") ;;
 lint-sole) parts=(test lint sole) sibling=lint targets=(CLIPPY=1 "${linted[@]}") ;;
 stress) exec "$0" "$arch" test "$@" ;;
 bench) parts=(bench) sibling=test ;;
-inline) parts=(bench inline) sibling=bench ;;
+inline) parts=(bench examples inline) sibling=bench ;;
 debian13 | hardened | realtime | uniprocessor | small-pages) parts=(examples "$flavour") ;;
 *) die "unknown kernel '$flavour'; choose test, builtin, fixed, sole, bench, inline, lint, lint-sole or one of make configs" ;;
 esac

@@ -59,10 +59,16 @@ __rust_helper void rust_helper_perf_fetch_caller_regs(struct pt_regs *regs)
 	perf_fetch_caller_regs(regs);
 }
 
+/*
+ * With inline helpers, each Rust module would get a reference to this static
+ * call's key, which is not exported, even if it never calls the helper.
+ */
+#if !defined(MODULE) || defined(__BINDGEN__)
 __rust_helper unsigned int rust_helper_perf_guest_state(void)
 {
 	return perf_guest_state();
 }
+#endif
 
 __rust_helper bool rust_helper_in_nmi(void)
 {

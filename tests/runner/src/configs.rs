@@ -17,9 +17,10 @@ const X86: &[(&str, &str)] = &[
 ];
 
 /// Each flavour of `scripts/kernel.sh`, with its suites and their profiles.
-const KERNELS: [(&str, &[(&str, &str)]); 5] = [
+const KERNELS: [(&str, &[(&str, &str)]); 6] = [
     ("debian13", X86),
     ("hardened", X86),
+    ("inline", X86),
     ("realtime", X86),
     // The other suites need two CPUs.
     ("uniprocessor", &[("ibs-recordings", "zen4")]),
