@@ -7,11 +7,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
 
 use super::rows::ReportOptions;
 use crate::hazard::labels::{Aspect, Label};
-use crate::output::{percent, to_object, Align, Csv, Format, Table, Warnings};
+use crate::output::{percent, Align, Csv, Format, Table, Warnings};
 use crate::recording::Recording;
 use crate::report::{sort_keys, By, Count, EventRows, Kind, Report, Row};
 
@@ -91,14 +90,16 @@ fn write_csv(out: &mut dyn Write, report: &Report) -> io::Result<()> {
                 csv.write(&line)?;
             }
             for (aspect, label, count) in values(row) {
-                line.extend(to_object(json!({
-                    "aspect": aspect.name(),
-                    "value": label.name,
-                    "count": count.samples,
-                    "estimated_count": event.whole.has_periods.then_some(count.period),
-                    "meaning": label.words,
-                    "cure": label.cure,
-                })));
+                let estimate = event.whole.has_periods.then_some(count.period);
+                let cells = [
+                    ("aspect", aspect.name().into()),
+                    ("value", label.name.into()),
+                    ("count", count.samples.into()),
+                    ("estimated_count", estimate.into()),
+                    ("meaning", label.words.into()),
+                    ("cure", label.cure.into()),
+                ];
+                line.extend(cells.map(|(key, value)| (key.into(), value)));
                 csv.write(&line)?;
             }
         }

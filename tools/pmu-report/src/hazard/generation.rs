@@ -20,6 +20,14 @@ impl Generation {
         all.into_iter().find(|&generation| generation as u8 == cpu)
     }
 
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Power8 => "power8",
+            Self::Power9 => "power9",
+            Self::Power10 => "power10",
+        }
+    }
+
     /// perf records the two halves of the PVR in decimal, as `version,revision`. That register
     /// names the real processor in a compatibility mode too, and Linux picks the PMU by it.
     pub(super) fn of(header: &Header) -> Option<Self> {

@@ -3,6 +3,8 @@
 //! Names and plain words for what a SIER can say. Those of the first four aspects follow
 //! `arch/powerpc/include/uapi/asm/perf_hazard.h`.
 
+use std::sync::LazyLock;
+
 /// One of the things that a SIER says about an instruction.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Aspect {
@@ -153,6 +155,12 @@ const DATA_SOURCES: &[Label] = labels! {
     (Origin::BeyondL1, "l1_miss", "the data came from beyond the level 1 cache", FEWER_MISSES),
 };
 
+/// For each aspect, its label of each code. Every sample needs several, and a search mispredicts.
+static BY_CODE: LazyLock<[[Option<&Label>; 16]; Aspect::ALL.len()]> = LazyLock::new(|| {
+    let find = |aspect: Aspect, code| aspect.labels().iter().find(|l| usize::from(l.code) == code);
+    Aspect::ALL.map(|aspect| std::array::from_fn(|code| find(aspect, code)))
+});
+
 impl Aspect {
     pub(crate) const ALL: [Self; 6] = [
         Self::Instruction,
@@ -186,7 +194,7 @@ impl Aspect {
     }
 
     pub(crate) fn label(self, code: u8) -> Option<&'static Label> {
-        self.labels().iter().find(|label| label.code == code)
+        *BY_CODE[self as usize].get(usize::from(code))?
     }
 
     /// Whether any of its values costs time.

@@ -113,8 +113,7 @@ impl Sier {
 
 impl Describe for Sier {
     fn describe(&self, sink: &mut impl Sink) {
-        let cpu = format!("power{}", self.generation as u8);
-        sink.put("cpu", cpu.as_str().into());
+        sink.put("cpu", self.generation.name().into());
         sink.put("sier", Hex(self.bits).into());
         for aspect in Aspect::ALL {
             let name = self.value(aspect).map(|label| label.name);

@@ -238,7 +238,7 @@ impl Costs {
             Basis::MarkedInstructions => {
                 let labels = Aspect::ALL
                     .into_iter()
-                    .filter_map(|a| Some((a, outcome.label(a)?)));
+                    .filter_map(|a| Some((a, a.label(outcome.code(a))?)));
                 let harmful = labels.filter(|(_, label)| label.cure.is_some());
                 return harmful
                     .for_each(|(aspect, label)| add(Cause::Hazard(aspect, label.code), 1));

@@ -186,8 +186,7 @@ impl Quantity {
             Self::Sample => Some(1),
             Self::Flag(flag) => outcome.flag(flag).map(u32::from),
             Self::Label(flag, aspect, code) => {
-                let has_it = outcome.label(aspect).is_some_and(|l| l.code == code);
-                outcome.flag(flag).map(|_| has_it.into())
+                (outcome.flag(flag)).map(|_| (outcome.code(aspect) == code).into())
             }
             Self::Latency => outcome.latency(),
             Self::ContendedLatency => (outcome.flag(Flag::Contended))

@@ -2,7 +2,7 @@
 
 //! What a sample adds to the figures, whichever hardware it came from.
 
-use crate::hazard::{labels::Aspect, labels::Label, Sier};
+use crate::hazard::{labels::Aspect, Sier};
 use crate::ibs::{Fetch, Ibs, Op};
 use crate::memory::Access;
 
@@ -89,9 +89,9 @@ impl Outcome {
         (self.0 & Self::IS_TIMED != 0).then_some(cycles as u32)
     }
 
-    /// Only for [`Kind::Hazard`].
-    pub(super) fn label(self, aspect: Aspect) -> Option<&'static Label> {
-        aspect.label((self.0 >> Self::place_of(aspect) & 0xf) as u8)
+    /// The code of its label, or 0 if it has none. Only for [`Kind::Hazard`].
+    pub(super) fn code(self, aspect: Aspect) -> u8 {
+        (self.0 >> Self::place_of(aspect) & 0xf) as u8
     }
 }
 

@@ -64,11 +64,11 @@ impl Tally {
 
     /// The values that `aspect` took, the commonest first.
     pub(crate) fn values(&self, aspect: Aspect) -> Vec<(&'static Label, Count)> {
-        let count = |label: &'static Label| {
-            let has_it = |o: Outcome| o.label(aspect).is_some_and(|l| l.code == label.code);
-            let counts = self.outcomes().filter(|entry| has_it(entry.0));
-            (label, counts.map(|entry| entry.1).sum::<Count>())
-        };
+        let mut by_code = [Count::default(); 16];
+        for (outcome, count) in self.outcomes() {
+            by_code[usize::from(outcome.code(aspect))] += count;
+        }
+        let count = |label: &'static Label| (label, by_code[usize::from(label.code)]);
         let mut counts = Vec::from_iter(aspect.labels().iter().map(count));
         counts.retain(|(_, count)| count.samples != 0);
         counts.sort_by_key(|(_, count)| Reverse(count.period));
