@@ -2,7 +2,7 @@
 
 //! Cuts the data of a recording into records, and unpacks the compressed ones.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek};
 
 use anyhow::Result;
 use linux_perf_event_reader::Endianness;
@@ -91,12 +91,16 @@ fn trailer_size(frame: Frame, endian: Endianness) -> Option<u64> {
     }
 }
 
+pub(super) trait Input: Read + Seek + 'static {}
+
+impl<T: Read + Seek + 'static> Input for T {}
+
 /// The records of one file or stream.
 pub(super) struct Frames {
-    input: BufReader<Box<dyn Read>>,
+    input: BufReader<Box<dyn Input>>,
     endian: Endianness,
     offset: u64,
-    /// Where the records ended when the file was opened.
+    /// Where the records ended when the file was opened. A stream has no end, and cannot seek.
     end: Option<u64>,
     /// What warnings start with.
     prefix: String,
@@ -106,7 +110,7 @@ pub(super) struct Frames {
 
 impl Frames {
     pub(super) fn new(
-        input: impl Read + 'static,
+        input: impl Input,
         endian: Endianness,
         offset: u64,
         end: Option<u64>,
@@ -195,11 +199,21 @@ impl Frames {
         }
 
         let trailer = trailer_size(frame, self.endian).unwrap_or(0);
-        if trailer > 0 && io::copy(&mut input.take(trailer), &mut io::sink())? < trailer {
+        self.offset += (HEADER_SIZE + size) as u64;
+        if trailer > 0 && !self.skip(trailer)? {
             return Ok(Step::Truncated);
         }
-        self.offset += (HEADER_SIZE + size) as u64 + trailer;
+        self.offset += trailer;
         Ok(Step::Record)
+    }
+
+    /// Gives `false` if there are fewer bytes. A hardware trace can be gigabytes, so a file seeks.
+    fn skip(&mut self, bytes: u64) -> io::Result<bool> {
+        match self.end {
+            Some(end) if bytes > end.saturating_sub(self.offset) => Ok(false),
+            Some(_) => self.input.seek_relative(bytes as i64).map(|()| true),
+            None => Ok(io::copy(&mut (&mut self.input).take(bytes), &mut io::sink())? == bytes),
+        }
     }
 }
 

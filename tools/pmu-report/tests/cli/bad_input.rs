@@ -134,7 +134,20 @@ fn data_that_trails_a_record_is_not_taken_for_records() {
     let samples = std::mem::take(&mut writer.records.data);
     writer.record(66, 0, |b| b.u32(16).u32(0)); // tracing data
     writer.records.raw(&[0xff; 16]);
-    writer.record(71, 0, |b| b.words(&[24, 0, 0, 0, 0])); // hardware trace
-    writer.records.raw(&[0xff; 24]).raw(&samples);
-    assert_eq!(report(&writer.pipe(), &["summary"])["samples"], 6);
+    // The second is longer than the reader's buffer.
+    for size in [24, 1 << 20] {
+        coresight::add_trace(&mut writer, &vec![0xff; size]);
+    }
+    writer.records.raw(&samples);
+    for recording in [writer.file(), writer.pipe()] {
+        assert_eq!(run(&recording, SUMMARY).json()["samples"], 6);
+        assert_eq!(run_piped(&recording, SUMMARY).json()["samples"], 6);
+    }
+
+    coresight::add_trace(&mut writer, &[0xff; 24]);
+    let pipe = writer.pipe();
+    for run in [run, run_piped] {
+        let outcome = run(&pipe[..pipe.len() - 1], SUMMARY);
+        assert_eq!(outcome.warns("truncated").json()["samples"], 6);
+    }
 }

@@ -9,7 +9,7 @@ use crate::support::amd::*;
 use crate::support::in_process::{all_commands, command, run};
 use crate::support::ops::{op_writer, Op, CONTEXT_USER, STORE};
 use crate::support::writer::*;
-use crate::{coresight, hazards};
+use crate::{hazards, support::coresight};
 
 fn random_ibs(rng: &mut Rng, pairs: usize) -> Writer {
     let profile = &PROFILES[rng.usize(..PROFILES.len())];

@@ -97,7 +97,7 @@ impl Tracee {
     /// Records the files that are mapped as code.
     pub fn map(&self, writer: &mut Writer) {
         let maps = fs::read_to_string(format!("/proc/{}/maps", self.child.id())).unwrap();
-        writer.map_code(&maps);
+        writer.map_files(&maps);
     }
 }
 

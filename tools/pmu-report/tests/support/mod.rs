@@ -8,6 +8,7 @@
 pub mod amd;
 mod bytes;
 pub mod compiled;
+pub mod coresight;
 pub mod elf;
 pub mod in_process;
 pub mod ops;

@@ -49,7 +49,7 @@ impl Snapshot {
             ..Event::new("cycles", 0, 0, fields)
         };
         let mut writer = Writer::new(false, arch, "", &[event]);
-        writer.map_code(&self.maps);
+        writer.map_files(&self.maps);
         let size = self.stack.len() as u64;
         for _ in 0..times {
             writer.sample(ip, |b| {

@@ -221,23 +221,20 @@ impl Writer {
         self.inode = (libc::major(file.dev()), libc::minor(file.dev()), file.ino());
     }
 
-    /// Maps each file that the text of a `/proc/PID/maps` shows as code.
-    pub fn map_code(&mut self, maps: &str) {
-        for map in maps
-            .lines()
-            .filter(|map| map.contains("r-xp") && map.contains('/'))
-        {
+    /// Maps each file in the text of a `/proc/PID/maps`. `--call-graph dwarf` records the data too,
+    /// because libunwind finds the unwind information through those mappings.
+    pub fn map_files(&mut self, maps: &str) {
+        for map in maps.lines().filter(|map| map.contains('/')) {
             let hex = |text| u64::from_str_radix(text, 16).unwrap();
             let words: Vec<_> = map.split_whitespace().collect();
             let (start, end) = words[0].split_once('-').unwrap();
+            let protection = match words[1] {
+                "r-xp" => READ_AND_EXECUTE,
+                _ => READ_AND_WRITE,
+            };
             self.use_inode_of(words[5]);
-            self.mmap(
-                hex(start),
-                hex(end) - hex(start),
-                hex(words[2]),
-                words[5],
-                &[],
-            );
+            let extent = [hex(start), hex(end) - hex(start), hex(words[2])];
+            self.mmap2(extent, protection, words[5].as_bytes(), &[]);
         }
     }
 

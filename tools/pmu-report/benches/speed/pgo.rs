@@ -2,11 +2,12 @@
 
 //! `pmu-report pgo` against `perf script`, on branch stacks of a program with some 80,000 blocks.
 
-use super::support::amd::ZEN4;
-use super::support::compiled::{hex, Compiled, BASE};
-use super::support::traced::{stack_event, TaggedBranch, TaggedOp};
-use super::support::writer::Writer;
-use super::{compare, compile, measure, print, random_index, write_samples, RUNS};
+use crate::input::{compile, sampled, write_samples, SIZES};
+use crate::support::amd::ZEN4;
+use crate::support::compiled::{hex, Compiled, BASE};
+use crate::support::traced::{stack_event, TaggedBranch, TaggedOp};
+use crate::support::writer::Writer;
+use crate::timing::{compare, heading, time_once};
 
 const CONVERT: &str = "pgo --binary app --for bolt -o -";
 /// The fields that `llvm-profgen` asks perf for.
@@ -30,7 +31,7 @@ fn instructions(app: &Compiled) -> Vec<(u64, Option<u64>)> {
 fn write_recording(app: &Compiled, instructions: &[(u64, Option<u64>)], samples: u64) {
     let writer = Writer::new(false, "x86_64", ZEN4.cpuid, &[stack_event(0)]);
     write_samples(app, writer, samples, |writer, rng| {
-        let (ip, target) = instructions[random_index(rng, instructions.len())];
+        let (ip, target) = sampled(rng, instructions);
         let branch = target.map(|to| TaggedBranch {
             from: ip,
             to,
@@ -38,18 +39,18 @@ fn write_recording(app: &Compiled, instructions: &[(u64, Option<u64>)], samples:
         });
         TaggedOp { ip, branch }.write(writer, 100_000);
     });
+    heading(&format!("{samples} branch stacks"));
 }
 
-pub fn main() {
+pub fn run() {
     let app =
         compile(|n| format!("while (p->cells[{n}] > n) if (p->cells[n]++ & 1) p = p->next;\n"));
     let instructions = instructions(&app);
 
-    write_recording(&app, &instructions, 1_000_000);
-    println!("1,000,000 branch stacks, median of {RUNS}");
-    compare(&app, [CONVERT, SCRIPT], ["B ", "/P/"]);
-
+    for samples in SIZES {
+        write_recording(&app, &instructions, samples);
+        compare(&app, [CONVERT, SCRIPT], ["B ", "/P/"]);
+    }
     write_recording(&app, &instructions, 10_000_000);
-    println!("10,000,000 branch stacks, once");
-    print(CONVERT, measure(&app, CONVERT));
+    time_once(&app, CONVERT);
 }
