@@ -5,17 +5,15 @@
 use fastrand::Rng;
 
 use crate::input::{pointer_chaser, sampled, write_samples, SIZES};
+use crate::support::power::{POWER9, REG_SIER};
 use crate::support::writer::{Event, Writer, SAMPLE_REGS_INTR, TYPE_RAW};
 use crate::timing::{compare, heading, time_each_format, time_once};
 use crate::BY_SYMBOL;
 
-const POWER9: &str = "78,4610";
-/// Its bit in `--intr-regs`.
-const SIER: u64 = 1 << 43;
 /// What `perf record` writes before the registers of a 64-bit task.
 const ABI_64: u64 = 2;
 
-/// A valid one, in which every decoded field is random: the worst case for a row's counts.
+/// A valid SIER in which every decoded field is random: the worst case for a row's counts.
 fn random_sier(rng: &mut Rng) -> u64 {
     const FIELDS: u64 = 0xf << 57 | 7 << 53 | 0x3_ff8e;
     rng.u64(..) & FIELDS | 1 << 22
@@ -24,7 +22,7 @@ fn random_sier(rng: &mut Rng) -> u64 {
 pub fn run() {
     let (app, instructions) = pointer_chaser();
     let event = Event {
-        regs_intr: SIER,
+        regs_intr: REG_SIER,
         ..Event::new("r401e0", TYPE_RAW, 0x401e0, SAMPLE_REGS_INTR)
     };
 

@@ -55,6 +55,12 @@ pub(crate) struct Label {
     pub(crate) cure: Option<&'static str>,
 }
 
+impl Label {
+    /// The width of a `code`, and so how many there can be.
+    pub(crate) const CODE_BITS: u32 = 4;
+    pub(crate) const CODES: usize = 1 << Self::CODE_BITS;
+}
+
 macro_rules! labels {
     ($(($code:expr, $name:literal, $words:literal, $cure:expr),)*) => {
         &[$(Label {
@@ -155,11 +161,14 @@ const DATA_SOURCES: &[Label] = labels! {
     (Origin::BeyondL1, "l1_miss", "the data came from beyond the level 1 cache", FEWER_MISSES),
 };
 
-/// For each aspect, its label of each code. Every sample needs several, and a search mispredicts.
-static BY_CODE: LazyLock<[[Option<&Label>; 16]; Aspect::ALL.len()]> = LazyLock::new(|| {
-    let find = |aspect: Aspect, code| aspect.labels().iter().find(|l| usize::from(l.code) == code);
-    Aspect::ALL.map(|aspect| std::array::from_fn(|code| find(aspect, code)))
-});
+/// The labels, indexed by aspect and then by code. Each sample needs several, and searching the lists
+/// for them is slow.
+static BY_CODE: LazyLock<[[Option<&Label>; Label::CODES]; Aspect::ALL.len()]> =
+    LazyLock::new(|| {
+        let find =
+            |aspect: Aspect, code| aspect.labels().iter().find(|l| usize::from(l.code) == code);
+        Aspect::ALL.map(|aspect| std::array::from_fn(|code| find(aspect, code)))
+    });
 
 impl Aspect {
     pub(crate) const ALL: [Self; 6] = [

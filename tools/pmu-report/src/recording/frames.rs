@@ -91,6 +91,7 @@ fn trailer_size(frame: Frame, endian: Endianness) -> Option<u64> {
     }
 }
 
+/// Joins the two traits, because a `dyn` type can name only one.
 pub(super) trait Input: Read + Seek + 'static {}
 
 impl<T: Read + Seek + 'static> Input for T {}
@@ -207,7 +208,8 @@ impl Frames {
         Ok(Step::Record)
     }
 
-    /// Gives `false` if there are fewer bytes. A hardware trace can be gigabytes, so a file seeks.
+    /// Moves past so many `bytes`, or gives `false` if fewer are left. A hardware trace can be
+    /// gigabytes, so in a file this seeks instead of reading.
     fn skip(&mut self, bytes: u64) -> io::Result<bool> {
         match self.end {
             Some(end) if bytes > end.saturating_sub(self.offset) => Ok(false),

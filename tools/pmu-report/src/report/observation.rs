@@ -2,7 +2,7 @@
 
 //! What a sample adds to the figures, whichever hardware it came from.
 
-use crate::hazard::{labels::Aspect, Sier};
+use crate::hazard::{labels::Aspect, labels::Label, Sier};
 use crate::ibs::{Fetch, Ibs, Op};
 use crate::memory::Access;
 
@@ -72,7 +72,7 @@ impl Outcome {
     }
 
     fn place_of(aspect: Aspect) -> u32 {
-        Self::DETAIL + 4 * aspect as u32
+        Self::DETAIL + Label::CODE_BITS * aspect as u32
     }
 
     /// Gives `None` if the sample does not say.
@@ -89,9 +89,9 @@ impl Outcome {
         (self.0 & Self::IS_TIMED != 0).then_some(cycles as u32)
     }
 
-    /// The code of its label, or 0 if it has none. Only for [`Kind::Hazard`].
+    /// The code of the sample's label for `aspect`, or 0 if it has none. Only for [`Kind::Hazard`].
     pub(super) fn code(self, aspect: Aspect) -> u8 {
-        (self.0 >> Self::place_of(aspect) & 0xf) as u8
+        ((self.0 >> Self::place_of(aspect)) % Label::CODES as u64) as u8
     }
 }
 

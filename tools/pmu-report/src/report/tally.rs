@@ -64,7 +64,7 @@ impl Tally {
 
     /// The values that `aspect` took, the commonest first.
     pub(crate) fn values(&self, aspect: Aspect) -> Vec<(&'static Label, Count)> {
-        let mut by_code = [Count::default(); 16];
+        let mut by_code = [Count::default(); Label::CODES];
         for (outcome, count) in self.outcomes() {
             by_code[usize::from(outcome.code(aspect))] += count;
         }

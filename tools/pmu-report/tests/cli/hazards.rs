@@ -4,12 +4,12 @@
 
 use serde_json::{json, Value};
 
+use crate::support::power::{POWER9, REG_SIER};
 use crate::support::writer::*;
 use crate::support::*;
 
 const POWER7: &str = "63,513";
 const POWER8: &str = "77,512";
-pub const POWER9: &str = "78,4610";
 const POWER10: &str = "128,512";
 const MARKED: u64 = 0x401e0;
 const UNMARKED: u64 = 0x1001e;
@@ -24,7 +24,7 @@ fn with_sier(cpuid: &str, pmu_type: u32, config: u64, values: &[u64]) -> Vec<u8>
 
 fn sier_writer(cpuid: &str, pmu_type: u32, config: u64, values: &[u64]) -> Writer {
     let mut event = Event::new("marked", pmu_type, config, SAMPLE_REGS_INTR);
-    event.regs_intr = 1 << 32 | 1 << 43;
+    event.regs_intr = 1 << 32 | REG_SIER;
     let mut writer = Writer::new(false, "ppc64le", cpuid, &[event]);
     for &sier in values {
         writer.sample(0x100, |b| b.words(&[2, 0x100, sier]));

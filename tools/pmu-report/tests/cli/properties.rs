@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::support::amd::*;
 use crate::support::in_process::{all_commands, command, run};
 use crate::support::ops::{op_writer, Op, CONTEXT_USER, STORE};
+use crate::support::power::{POWER9, REG_SIER};
 use crate::support::writer::*;
 use crate::{hazards, support::coresight};
 
@@ -37,8 +38,8 @@ fn seeds() -> Vec<Vec<u8>> {
 
     let fields = SAMPLE_READ | SAMPLE_CALLCHAIN | SAMPLE_STACK_USER | SAMPLE_REGS_INTR;
     let mut marked = Event::new("r401e0", TYPE_RAW, 0x401e0, fields);
-    marked.regs_intr = 1 << 43;
-    let mut sier = Writer::new(false, "ppc64le", hazards::POWER9, &[marked]);
+    marked.regs_intr = REG_SIER;
+    let mut sier = Writer::new(false, "ppc64le", POWER9, &[marked]);
     sier.mode = KERNEL;
     sier.mmap(0x1000, 0x1000, 0x1000, "[kernel.kallsyms]_text", &[]);
     sier.mmap(0x2000, 0x1000, 0, "[module]", &[]);

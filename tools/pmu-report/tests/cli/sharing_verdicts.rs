@@ -4,8 +4,8 @@
 
 use serde_json::json;
 
-use crate::hazards::POWER9;
 use crate::support::ops::*;
+use crate::support::power::POWER9;
 use crate::support::writer::*;
 use crate::support::*;
 

@@ -5,8 +5,8 @@
 
 use serde_json::{json, Value};
 
-use crate::hazards::POWER9;
 use crate::support::ops::*;
+use crate::support::power::POWER9;
 use crate::support::writer::*;
 use crate::support::*;
 

@@ -8,6 +8,7 @@ use serde_json::{json, Value};
 use crate::hazards;
 use crate::support::in_process;
 use crate::support::ops::*;
+use crate::support::power::{POWER9, REG_SIER};
 use crate::support::writer::*;
 use crate::support::*;
 
@@ -76,8 +77,8 @@ fn the_main_cause_of_a_hazard_row_is_weighted() {
         0x401e0,
         SAMPLE_PERIOD | SAMPLE_REGS_INTR,
     );
-    event.regs_intr = 1 << 43;
-    let mut writer = Writer::new(false, "ppc64le", hazards::POWER9, &[event]);
+    event.regs_intr = REG_SIER;
+    let mut writer = Writer::new(false, "ppc64le", POWER9, &[event]);
     let (derat_miss, cache_miss) = (hazards::LOAD | 0x80, hazards::LOAD | 4 << 57);
     for (sier, period) in [(derat_miss, 50), (derat_miss, 50), (cache_miss, 900)] {
         writer.sample(1, |b| b.words(&[period, 2, sier]));

@@ -94,7 +94,7 @@ impl Tracee {
         Decoder::with_ip(64, &self.read(address, LONGEST_INSTRUCTION), address, 0).decode()
     }
 
-    /// Records the files that are mapped as code.
+    /// Records the files that the program has mapped.
     pub fn map(&self, writer: &mut Writer) {
         let maps = fs::read_to_string(format!("/proc/{}/maps", self.child.id())).unwrap();
         writer.map_files(&maps);

@@ -13,6 +13,7 @@ pub mod elf;
 pub mod in_process;
 pub mod ops;
 pub mod perf_dump;
+pub mod power;
 mod run;
 pub mod snapshot;
 pub mod traced;

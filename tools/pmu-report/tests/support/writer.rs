@@ -221,8 +221,8 @@ impl Writer {
         self.inode = (libc::major(file.dev()), libc::minor(file.dev()), file.ino());
     }
 
-    /// Maps each file in the text of a `/proc/PID/maps`. `--call-graph dwarf` records the data too,
-    /// because libunwind finds the unwind information through those mappings.
+    /// Maps each file in the text of a `/proc/PID/maps`. Mappings of data are included, as they are by
+    /// `perf record --call-graph dwarf`, because libunwind finds unwind information through them.
     pub fn map_files(&mut self, maps: &str) {
         for map in maps.lines().filter(|map| map.contains('/')) {
             let hex = |text| u64::from_str_radix(text, 16).unwrap();
